@@ -1,0 +1,1 @@
+//! Calls between Rust, C and compiled code.

@@ -2,15 +2,32 @@
 
 #![forbid(unsafe_code)]
 
+mod code;
+mod cursor;
+mod debug;
+mod error;
 mod ids;
+mod limits;
 mod module;
+mod names;
 mod op;
 mod operand;
 mod pool;
+mod read;
 mod types;
+mod validate;
+mod verify;
+mod write;
 
+pub(crate) use debug::Position;
+pub(crate) use error::{LoadError, ParseError, VerifyError};
 pub(crate) use ids::{BytesId, FloatId, FunctionId, GlobalId, IntId, OpIndex, Reg, StringId, TypeId};
 pub(crate) use module::{Constant, Definition, Function, Module, Native};
 pub(crate) use op::{Op, Opcode};
 pub(crate) use operand::{Operand, OperandMut};
 pub(crate) use types::{Binding, Constructor, EnumDef, Field, FunDef, ObjDef, Proto, TypeDef, TypeKind};
+pub(crate) use verify::{Handler, Verified, verify_function};
+
+const MAGIC: &[u8] = b"HLB";
+const OLDEST_VERSION: u8 = 4;
+const NEWEST_VERSION: u8 = 6;

@@ -1,9 +1,12 @@
 //! A module in memory, and look-ups in its tables.
 
+use std::sync::OnceLock;
+
+use super::code::Code;
+use super::cursor::Encoded;
+use super::names::{Local, Member};
 use super::pool::{Blocks, Strings};
-use super::{
-    BytesId, Field, FunDef, FunctionId, GlobalId, ObjDef, Op, Proto, Reg, StringId, TypeDef, TypeId, TypeKind,
-};
+use super::{BytesId, Field, FunDef, FunctionId, GlobalId, ObjDef, Proto, Reg, StringId, TypeDef, TypeId, TypeKind};
 
 /// The contents of a `.hl` file.
 ///
@@ -26,6 +29,10 @@ pub(crate) struct Module {
     pub(crate) entry: FunctionId,
     /// Indexed by `FunctionId`. Derived at load.
     pub(super) definitions: Vec<Definition>,
+    /// Indexed by `GlobalId`. Derived at load.
+    pub(super) assigned_globals: Vec<bool>,
+    pub(super) members: OnceLock<Box<[Option<Member>]>>,
+    pub(super) locals: OnceLock<Box<[Option<Local>]>>,
 }
 
 /// What a `FunctionId` stands for.
@@ -51,9 +58,9 @@ pub(crate) struct Function {
     pub(crate) ty: TypeId,
     /// The type of each register.
     pub(crate) regs: Box<[TypeId]>,
-    pub(crate) ops: Box<[Op]>,
+    pub(crate) ops: Code,
     /// Source lines and variable names, encoded as in the file.
-    pub(crate) debug: Box<[u8]>,
+    pub(super) debug: Encoded,
 }
 
 impl Function {
@@ -103,6 +110,12 @@ impl Module {
     #[inline]
     pub(crate) fn kind(&self, id: TypeId) -> TypeKind {
         self.ty(id).kind()
+    }
+
+    /// Whether any opcode of the module sets this global.
+    #[inline]
+    pub(crate) fn is_global_assigned(&self, id: GlobalId) -> bool {
+        self.assigned_globals[id.index()]
     }
 
     /// One more than the highest `FunctionId`. Every lower one is defined.

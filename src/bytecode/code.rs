@@ -28,11 +28,23 @@ impl Code {
         self.count as usize
     }
 
+    pub(super) fn encoded(&self) -> &[u8] {
+        &self.encoded
+    }
+
     /// Decodes the opcodes without keeping them, for a pass over a whole module.
     #[inline]
     pub(crate) fn scan(&self) -> impl ExactSizeIterator<Item = Op> {
         let mut cursor = Cursor::new(&self.encoded);
         (0..self.count).map(move |at| decode(&mut cursor, at).expect("loading checks the encoding of opcodes"))
+    }
+}
+
+impl FromIterator<Op> for Code {
+    fn from_iter<I: IntoIterator<Item = Op>>(ops: I) -> Self {
+        let mut encoded = Vec::new();
+        let count = ops.into_iter().enumerate().map(|(at, op)| encode(&mut encoded, &op, at)).count();
+        Self::new(encoded.into(), count)
     }
 }
 
@@ -142,7 +154,7 @@ impl OperandSource for Skipper<'_, '_> {
 }
 
 /// Appends the opcode at position `at`.
-pub(super) fn encode(out: &mut Vec<u8>, op: &Op, at: usize) {
+fn encode(out: &mut Vec<u8>, op: &Op, at: usize) {
     use Operand::*;
     let distance = |target: &OpIndex| target.wrapping_sub(at as u32 + 1);
     out.push(op.opcode() as u8);

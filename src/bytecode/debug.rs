@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::cursor::{Cursor, Truncated};
 use super::error::ensure_intact;
-use super::{Function, LoadError, Module, OpIndex, limits};
+use super::{Function, LoadError, Module, OpIndex, StringId, limits};
 
 /// Where in the source an opcode came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -60,12 +60,16 @@ pub(super) fn skip(outer: &mut Cursor<'_>, ops: usize, files: usize, version: u8
         ensure_intact!(state.file.is_none_or(|file| (file as usize) < files), "a source file does not exist");
     }
     ensure_intact!(covered == ops, "a function has more source lines than opcodes");
-    let numbers_per_variable = if version >= 6 { 3 } else { 2 };
-    for _ in 0..cursor.count(&limits::TABLE)? * numbers_per_variable {
+    for _ in 0..cursor.count(&limits::TABLE)? * numbers_per_assignment(version) {
         cursor.index()?;
     }
     *outer = cursor;
     Ok(())
+}
+
+/// A name and a position, and from version 6 the end of the variable's scope.
+fn numbers_per_assignment(version: u8) -> usize {
+    if version >= 6 { 3 } else { 2 }
 }
 
 /// Encodes one place for each opcode, and no variable names.
@@ -109,6 +113,25 @@ impl Module {
     /// The source of each opcode in turn. Empty without debug information.
     pub(crate) fn positions<'a>(&'a self, function: &'a Function) -> impl Iterator<Item = Option<Position<'a>>> {
         runs(function).flat_map(|(place, count)| std::iter::repeat_n(self.resolve(place), count))
+    }
+
+    /// The names of a function's variables, each with the opcode that assigns it. Arguments and captured variables
+    /// have negative positions.
+    pub(crate) fn assignments(&self, function: &Function) -> impl Iterator<Item = (StringId, i32)> {
+        let (mut cursor, mut state, mut covered) = (Cursor::new(&function.debug), Place::default(), 0);
+        while covered < function.ops.len()
+            && let Ok((_, count)) = next_run(&mut cursor, &mut state)
+        {
+            covered += count;
+        }
+        (0..cursor.index().unwrap_or(0)).filter_map(move |_| {
+            let mut numbers = [0; 3];
+            for number in &mut numbers[..numbers_per_assignment(self.version)] {
+                *number = cursor.index().ok()?;
+            }
+            let [name, position, _] = numbers;
+            ((name as usize) < self.strings.len()).then_some((StringId(name), position.cast_signed() - 1))
+        })
     }
 
     fn resolve(&self, place: Place) -> Option<Position<'_>> {

@@ -14,6 +14,7 @@ mod op;
 mod operand;
 mod pool;
 mod read;
+mod text;
 mod types;
 mod validate;
 mod verify;
@@ -26,7 +27,7 @@ pub(crate) use module::{Constant, Definition, Function, Module, Native};
 pub(crate) use op::{Op, Opcode};
 pub(crate) use operand::{Operand, OperandMut};
 pub(crate) use types::{Binding, Constructor, EnumDef, Field, FunDef, ObjDef, Proto, TypeDef, TypeKind};
-pub(crate) use verify::{Handler, Verified, verify_function};
+pub(crate) use verify::{Handler, Verified, verify, verify_function};
 
 const MAGIC: &[u8] = b"HLB";
 const OLDEST_VERSION: u8 = 4;

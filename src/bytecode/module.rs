@@ -6,7 +6,9 @@ use super::code::Code;
 use super::cursor::Encoded;
 use super::names::{Local, Member};
 use super::pool::{Blocks, Strings};
-use super::{BytesId, Field, FunDef, FunctionId, GlobalId, ObjDef, Proto, Reg, StringId, TypeDef, TypeId, TypeKind};
+use super::{
+    BytesId, Field, FunDef, FunctionId, GlobalId, ObjDef, Op, Proto, Reg, StringId, TypeDef, TypeId, TypeKind,
+};
 
 /// The contents of a `.hl` file.
 ///
@@ -64,6 +66,12 @@ pub(crate) struct Function {
 }
 
 impl Function {
+    /// A copy with each opcode replaced by `replace(position, opcode)`, and the same source positions.
+    pub(crate) fn map_ops(&self, mut replace: impl FnMut(usize, Op) -> Op) -> Self {
+        let ops = self.ops.scan().enumerate().map(|(at, op)| replace(at, op)).collect();
+        Self { id: self.id, ty: self.ty, regs: self.regs.clone(), ops, debug: self.debug.clone() }
+    }
+
     #[inline]
     pub(crate) fn reg_type(&self, reg: Reg) -> TypeId {
         self.regs[reg.index()]

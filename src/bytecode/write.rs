@@ -2,7 +2,7 @@
 
 use super::cursor::write_index;
 use super::pool::Strings;
-use super::{Field, Function, GlobalId, MAGIC, Module, ObjDef, TypeDef, TypeId, code};
+use super::{Field, Function, GlobalId, MAGIC, Module, ObjDef, TypeDef, TypeId};
 
 /// Encodes as -1.
 const NONE: u32 = u32::MAX;
@@ -112,7 +112,7 @@ impl Writer {
         self.indices([function.ty.0, function.id.0]);
         self.counts([function.regs.len(), function.ops.len()]);
         self.types(&function.regs);
-        function.ops.scan().enumerate().for_each(|(at, op)| code::encode(&mut self.0, &op, at));
+        self.0.extend_from_slice(function.ops.encoded());
         self.0.extend_from_slice(&function.debug);
     }
 }

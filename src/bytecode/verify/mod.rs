@@ -37,8 +37,12 @@ impl Verified {
 
 /// Verifies `module.functions[index]`.
 pub(crate) fn verify_function(module: &Module, index: usize) -> Result<Verified, VerifyError> {
-    let function = &module.functions[index];
-    verify(module, function).map_err(|(at, problem)| {
+    verify(module, &module.functions[index])
+}
+
+/// Verifies a function of the module, or one derived from it.
+pub(crate) fn verify(module: &Module, function: &Function) -> Result<Verified, VerifyError> {
+    check(module, function).map_err(|(at, problem)| {
         let mut place = module.function_name(function.id).escape_debug().to_string();
         if let Some(at) = at {
             place += &format!(", opcode {at} ({})", function.ops[at as usize].opcode().name());
@@ -50,7 +54,7 @@ pub(crate) fn verify_function(module: &Module, index: usize) -> Result<Verified,
     })
 }
 
-fn verify(module: &Module, function: &Function) -> Result<Verified, (Option<OpIndex>, String)> {
+fn check(module: &Module, function: &Function) -> Result<Verified, (Option<OpIndex>, String)> {
     let ops = &function.ops[..];
     let typing = typing::Typing::new(module, function);
     typing.check_arguments().map_err(|problem| (None, problem))?;

@@ -104,3 +104,28 @@ pub(crate) unsafe fn discard(start: *mut u8, len: usize) -> io::Result<()> {
     };
     if done { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
+
+/// Asks for huge pages behind a range, which makes touching it for the first time much cheaper. Only a hint.
+pub(crate) fn prefer_huge_pages(addresses: Range<usize>) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the advice changes no contents and no access.
+    unsafe {
+        libc::madvise(addresses.start as *mut _, addresses.len(), libc::MADV_HUGEPAGE);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = addresses;
+}
+
+/// The machine's memory in bytes.
+pub(crate) fn physical_memory() -> usize {
+    // SAFETY: `sysconf` has no preconditions.
+    usize::try_from(unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) }).unwrap_or(0) * page_size()
+}
+
+/// The most address space that this process may hold, in bytes.
+pub(crate) fn address_space_limit() -> usize {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` is valid for writing.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    limit.rlim_cur as usize
+}

@@ -2,8 +2,12 @@
 
 mod call;
 mod memory;
+mod registers;
 mod stack;
+mod suspend;
 
 pub(crate) use call::*;
 pub(crate) use memory::*;
+pub(crate) use registers::*;
 pub(crate) use stack::*;
+pub(crate) use suspend::*;

@@ -1,0 +1,308 @@
+//! Allocation. A thread bumps through a run of zeroed slots, and takes the heap's lock only for a new block.
+
+use std::cell::Cell;
+use std::mem::offset_of;
+use std::ops::Add;
+use std::ptr::NonNull;
+
+use super::arena::{self, Arena, BLOCK_BYTES, BlockMarks, MAX_OBJECT_BYTES, Space};
+use super::heap::{Grant, HEAP, Heap};
+use super::mutator::Mutator;
+use super::size_class::SizeClass;
+use super::{KB, collect, finalize, settings};
+
+/// A run is zeroed just before use, and kept short enough to still be in the first-level cache then.
+const MAX_RUN_BYTES: usize = 4 * KB;
+
+/// What the collector needs to know about an object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Kind {
+    /// Any aligned word may be a pointer.
+    Scanned,
+    /// Holds no pointers.
+    Data,
+    /// Holds no pointers, and starts with an `extern "C" fn(*mut u8)` or null, called once after the object dies.
+    ///
+    /// That happens inside a later allocation on any thread, so it must take no lock that is held around one.
+    Finalized,
+    /// Scanned memory that C code lays out, and so may hand to a system call. It is never write-protected.
+    Foreign,
+}
+
+impl Kind {
+    #[inline(always)]
+    fn space(self) -> Space {
+        match self {
+            Self::Scanned => Space::Scanned,
+            Self::Data | Self::Finalized => Space::Data,
+            Self::Foreign => Space::Foreign,
+        }
+    }
+}
+
+/// The heap limit or the system has refused memory, even after a full collection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("Out of memory")]
+pub(crate) struct OutOfMemory;
+
+/// Where compiled code finds the run for one kind and size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct InlineRun {
+    /// The offset of the cursor in the [`Mutator`]. The limit is the next word.
+    pub(crate) offset_in_mutator: usize,
+    /// What to advance the cursor by.
+    pub(crate) rounded_size: usize,
+}
+
+/// An amount of allocation. A run counts in full when it is taken, so giving back its rest is a negative amount.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub(super) bytes: isize,
+    pub(super) objects: isize,
+}
+
+impl Add for Tally {
+    type Output = Self;
+
+    fn add(self, other: Self) -> Self {
+        Self { bytes: self.bytes + other.bytes, objects: self.objects + other.objects }
+    }
+}
+
+/// Zeroed, adjacent slots, and the block that the next such run comes from.
+#[derive(Default)]
+#[repr(C)]
+struct Run {
+    cursor: Cell<usize>,
+    limit: Cell<usize>,
+    source: Cell<Option<Source>>,
+}
+
+#[derive(Clone, Copy)]
+struct Source {
+    address: usize,
+    marks: &'static BlockMarks,
+    next_slot: u16,
+    slots: u16,
+    max_run: u16,
+    stale: bool,
+}
+
+/// One thread's runs. Only that thread touches them, or the collector while it is stopped.
+#[repr(C)]
+pub(super) struct Allocator {
+    runs: [[Run; SizeClass::COUNT]; Space::ALL.len()],
+    unreported: Cell<Tally>,
+    /// Bytes reported since the last collection.
+    young_bytes: Cell<isize>,
+    since_stress: Cell<usize>,
+}
+
+/// The run that compiled code may allocate from, if such objects have one.
+pub(crate) fn inline_run(size: usize, kind: Kind) -> Option<InlineRun> {
+    let class = SizeClass::of(size).filter(|_| kind != Kind::Finalized)?;
+    let run = kind.space() as usize * SizeClass::COUNT + class.index();
+    let offset_in_mutator = offset_of!(Mutator, allocator.runs) + run * size_of::<Run>();
+    Some(InlineRun { offset_in_mutator, rounded_size: class.bytes() })
+}
+
+/// Allocates `size` zeroed bytes, aligned to 8. A safepoint; the thread is attached and running.
+#[inline(always)]
+pub(crate) fn alloc(size: usize, kind: Kind) -> Result<NonNull<u8>, OutOfMemory> {
+    allocate(size, kind, true)
+}
+
+/// Allocates [`Kind::Data`] that the caller will overwrite.
+#[inline(always)]
+pub(crate) fn alloc_uninit(size: usize) -> Result<NonNull<u8>, OutOfMemory> {
+    allocate(size, Kind::Data, false)
+}
+
+#[inline(always)]
+fn allocate(size: usize, kind: Kind, zeroed: bool) -> Result<NonNull<u8>, OutOfMemory> {
+    let mutator = Mutator::running();
+    match SizeClass::of(size) {
+        _ if kind == Kind::Finalized => allocate_finalized(mutator, size),
+        Some(class) => match mutator.allocator.run(kind.space(), class).bump(class) {
+            Some(object) => Ok(object),
+            None => refill(mutator, kind.space(), class),
+        },
+        None => allocate_large(mutator, size, kind.space(), zeroed),
+    }
+}
+
+impl Run {
+    #[inline(always)]
+    fn bump(&self, class: SizeClass) -> Option<NonNull<u8>> {
+        let (object, end) = (self.cursor.get(), self.cursor.get() + class.bytes());
+        (end <= self.limit.get()).then(|| {
+            self.cursor.set(end);
+            // SAFETY: a run that is not empty lies in the heap.
+            unsafe { NonNull::new_unchecked(object as *mut u8) }
+        })
+    }
+
+    /// Moves on to the block's next free slots. Returns how many there are.
+    #[inline(always)]
+    fn advance(&self, class: SizeClass) -> Option<usize> {
+        let mut source = self.source.get()?;
+        let first = arena::find_slot(source.marks, source.next_slot.into()..source.slots.into(), false)?;
+        let longest = first..usize::from(source.slots).min(first + usize::from(source.max_run));
+        let end = arena::find_slot(source.marks, longest.clone(), true).unwrap_or(longest.end);
+        let (start, bytes) = (source.address + first * class.bytes(), (end - first) * class.bytes());
+        source.next_slot = end as u16;
+        self.source.set(Some(source));
+        self.cursor.set(start);
+        self.limit.set(start + bytes);
+        if source.stale {
+            // SAFETY: the slots are free, and their block is this thread's.
+            unsafe { (start as *mut u8).write_bytes(0, bytes) };
+        }
+        Some(end - first)
+    }
+}
+
+#[inline(never)]
+fn refill(mutator: &Mutator, space: Space, class: SizeClass) -> Result<NonNull<u8>, OutOfMemory> {
+    stress(mutator);
+    let run = mutator.allocator.run(space, class);
+    loop {
+        // A finalizer that ran meanwhile may have started a run.
+        if let Some(object) = run.bump(class) {
+            return Ok(object);
+        }
+        match run.advance(class) {
+            Some(slots) => mutator.allocator.count(slots, slots * class.bytes()),
+            None => take_block(mutator, space, class)?,
+        }
+    }
+}
+
+#[cold]
+fn take_block(mutator: &Mutator, space: Space, class: SizeClass) -> Result<(), OutOfMemory> {
+    let grant = acquire(mutator, 0, |heap| heap.take_block(space, class))?;
+    let arena = Arena::get();
+    // With runs of one slot, compiled code comes here for every object too.
+    let max_run = if settings::stress_interval().is_some() { 1 } else { MAX_RUN_BYTES.div_ceil(class.bytes()) };
+    mutator.allocator.run(space, class).source.set(Some(Source {
+        address: arena.address(grant.block),
+        marks: arena.marks(grant.block),
+        next_slot: 0,
+        slots: class.slots() as u16,
+        max_run: max_run as u16,
+        stale: grant.stale_bytes != 0,
+    }));
+    Ok(())
+}
+
+#[inline(never)]
+fn allocate_large(mutator: &Mutator, size: usize, space: Space, zeroed: bool) -> Result<NonNull<u8>, OutOfMemory> {
+    if size > MAX_OBJECT_BYTES {
+        return Err(OutOfMemory);
+    }
+    stress(mutator);
+    let grant = acquire(mutator, size, |heap| heap.take_large(space, size))?;
+    mutator.allocator.count(1, size);
+    let object = Arena::get().address(grant.block) as *mut u8;
+    if zeroed {
+        // SAFETY: the blocks are this object's.
+        unsafe { object.write_bytes(0, grant.stale_bytes.min(size.next_multiple_of(super::WORD))) };
+    }
+    NonNull::new(object).ok_or(OutOfMemory)
+}
+
+#[inline(never)]
+fn allocate_finalized(mutator: &Mutator, size: usize) -> Result<NonNull<u8>, OutOfMemory> {
+    // Running more finalizers than are made keeps their queue short.
+    finalize::run(2);
+    let due = {
+        let mut heap = HEAP.lock();
+        heap.pacer.count(Tally::default(), finalize::NATIVE_BYTES);
+        heap.pacer.is_young_due(0)
+    };
+    if due {
+        collect::pay_for(mutator, 0);
+    }
+    alloc(size, Kind::Data).inspect(|object| finalize::register(object.as_ptr() as usize))
+}
+
+/// Does the collector's share of work for a new block or a large object, then takes it.
+fn acquire(
+    mutator: &Mutator,
+    large_bytes: usize,
+    take: impl Fn(&mut Heap) -> Option<Grant>,
+) -> Result<Grant, OutOfMemory> {
+    collect::pay_for(mutator, large_bytes.max(BLOCK_BYTES));
+    if let Some(grant) = take(&mut HEAP.lock()) {
+        return Ok(grant);
+    }
+    if settings::is_enabled() {
+        collect::reclaim_all();
+    }
+    let mut heap = HEAP.lock();
+    take(&mut heap).ok_or_else(|| {
+        heap.extend_grace();
+        OutOfMemory
+    })
+}
+
+#[inline(always)]
+fn stress(mutator: &Mutator) {
+    if let Some(interval) = settings::stress_interval() {
+        let since = &mutator.allocator.since_stress;
+        since.set((since.get() + 1) % interval);
+        if since.get() == 0 && settings::is_enabled() {
+            collect::stress();
+        }
+    }
+}
+
+impl Allocator {
+    pub(super) fn new() -> Self {
+        Self {
+            runs: std::array::from_fn(|_| std::array::from_fn(|_| Run::default())),
+            unreported: Cell::default(),
+            young_bytes: Cell::new(0),
+            since_stress: Cell::new(0),
+        }
+    }
+
+    #[inline(always)]
+    fn run(&self, space: Space, class: SizeClass) -> &Run {
+        &self.runs[space as usize][class.index()]
+    }
+
+    #[inline(always)]
+    fn count(&self, objects: usize, bytes: usize) {
+        self.unreported.set(self.unreported.get() + Tally { bytes: bytes as isize, objects: objects as isize });
+    }
+
+    /// What the pacer has yet to hear of, less the unused parts of runs.
+    pub(super) fn unreported(&self) -> Tally {
+        let runs = self.runs.iter().flat_map(|runs| runs.iter().zip(SizeClass::all()));
+        runs.filter(|(run, _)| run.cursor != run.limit).fold(self.unreported.get(), |tally, (run, class)| {
+            let bytes = run.cursor.get() as isize - run.limit.get() as isize;
+            tally + Tally { bytes, objects: bytes / class.bytes() as isize }
+        })
+    }
+
+    /// Tells the pacer of the runs taken since the last report. Returns their size.
+    pub(super) fn report(&self, heap: &mut Heap) -> usize {
+        let tally = self.unreported.take();
+        self.young_bytes.set(self.young_bytes.get() + tally.bytes);
+        heap.pacer.count(tally, 0);
+        tally.bytes.max(0) as usize
+    }
+
+    /// Gives up every run and block. Returns the bytes allocated since the last time.
+    pub(super) fn retire(&self, heap: &mut Heap) -> usize {
+        self.unreported.set(self.unreported());
+        self.report(heap);
+        for run in self.runs.as_flattened() {
+            run.cursor.set(0);
+            run.limit.set(0);
+            run.source.set(None);
+        }
+        self.young_bytes.take().max(0) as usize
+    }
+}

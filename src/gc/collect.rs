@@ -1,0 +1,225 @@
+//! Collections: the pause, and the slices of work between pauses.
+
+use std::ops::Range;
+use std::ptr::NonNull;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+
+use super::arena::{Arena, BLOCK_BYTES, Space};
+use super::check::Checker;
+use super::heap::HEAP;
+use super::mark::Marker;
+use super::mutator::Mutator;
+use super::roots::ROOTS;
+use super::{KB, finalize, foreign, settings, stats, world};
+use crate::platform;
+
+/// Blocks swept for each block allocated, and in the pause that ends a cycle.
+const SWEEP_PER_BLOCK: usize = 64;
+const SWEEP_IN_PAUSE: usize = 1024;
+const FINALIZERS_PER_BLOCK: usize = 64;
+/// Scanning between two looks at the clock, in spare time.
+const SPARE_SCAN: usize = 32 * KB;
+/// In stress mode, cycles last for many collections, so that the program runs in every phase of one.
+const STRESS_SCAN: usize = 4 * KB;
+/// A thread that allocated this much since the last collection gets a nursery's worth of room.
+const BUSY_THREAD_BYTES: usize = 512 * KB;
+
+/// Never held across a safepoint. Taken before the heap's lock.
+static TRACER: Mutex<Tracer> = Mutex::new(Tracer { marker: Marker::new(), checker: Checker::new() });
+
+struct Tracer {
+    marker: Marker,
+    checker: Checker,
+}
+
+/// Why a pause happens, which decides what it does for the old cycle.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reason {
+    NurseryFull,
+    SpareTime,
+    Stress,
+    /// Completes the current cycle, or does a whole one.
+    Full,
+}
+
+/// Does the work that allocating `bytes` calls for; a safepoint.
+pub(super) fn pay_for(mutator: &Mutator, bytes: usize) {
+    mutator.safepoint();
+    let (young_due, scan) = {
+        let mut heap = HEAP.lock();
+        let allocated = mutator.allocator.report(&mut heap);
+        heap.sweep(bytes.div_ceil(BLOCK_BYTES) * SWEEP_PER_BLOCK);
+        heap.release_surplus();
+        (heap.pacer.is_young_due(bytes), heap.pacer.scan_for(allocated))
+    };
+    if settings::is_enabled() {
+        if young_due {
+            pause(Reason::NurseryFull, || HEAP.lock().pacer.is_young_due(bytes));
+        } else if let Some(duration) = trace_slice(scan) {
+            stats::record_pause(duration);
+        }
+    }
+    finalize::run(FINALIZERS_PER_BLOCK);
+}
+
+/// Advances the old cycle while other threads run. Returns how long it took, if there was work.
+fn trace_slice(bytes: usize) -> Option<Duration> {
+    let marker = &mut TRACER.try_lock().filter(|tracer| tracer.marker.has_old_work())?.marker;
+    let began = Instant::now();
+    marker.trace_old(&Arena::get(), bytes);
+    Some(began.elapsed())
+}
+
+pub(super) fn stress() {
+    pause(Reason::Stress, || true);
+    finalize::run(usize::MAX);
+}
+
+/// Frees everything that is unreachable now.
+pub(super) fn reclaim_all() {
+    world::stop_the_world(|_| {
+        // A cycle under way keeps what has died since it began.
+        let in_cycle = TRACER.lock().marker.in_cycle();
+        for _ in 0..=usize::from(in_cycle) {
+            pause(Reason::Full, || true);
+        }
+    });
+    finalize::run(usize::MAX);
+}
+
+/// Collects everything in one pause, runs the finalizers, and returns free memory. The thread is running.
+pub(crate) fn collect() {
+    reclaim_all();
+    HEAP.lock().pacer.forget_peak();
+    while HEAP.lock().release_surplus() {}
+}
+
+/// Collects everything, then reports the address and usable size of each [`Kind::Scanned`](super::Kind::Scanned) object.
+///
+/// The scan is conservative, so a few may be dead, or free slots with stale contents. `visit` must not allocate.
+pub(crate) fn for_each_live(mut visit: impl FnMut(NonNull<u8>, usize)) {
+    world::stop_the_world(|_| {
+        reclaim_all();
+        for object in Arena::get().old_scanned_objects().filter(|object| object.info.space() == Space::Scanned) {
+            visit(NonNull::new(object.start as *mut u8).expect("the heap is not at address zero"), object.bytes);
+        }
+    });
+}
+
+/// Does now, for about `budget` at most, work that would otherwise interrupt the program later.
+///
+/// Returns whether any is left. The thread is running.
+pub(crate) fn collect_for(budget: Duration) -> bool {
+    let began = Instant::now();
+    let mut paused = false;
+    while let Some(left) = budget.checked_sub(began.elapsed()).filter(|left| !left.is_zero()) {
+        Mutator::running().safepoint();
+        let (worthwhile, expected_pause) = {
+            let mut heap = HEAP.lock();
+            Mutator::running().allocator.report(&mut heap);
+            let cycle_due = !heap.is_sweeping() && heap.pacer.is_cycle_due(0, true);
+            (heap.pacer.is_young_worthwhile() || cycle_due, heap.pacer.expected_pause())
+        };
+        let fits = expected_pause + expected_pause / 4 < left;
+        if worthwhile && fits && !paused {
+            pause(Reason::SpareTime, || true);
+            paused = true;
+        } else if !(trace_slice(SPARE_SCAN).is_some() || tidy() || finalize::run(1)) {
+            // All that a cycle can still need is the pause that ends it.
+            let in_cycle = TRACER.lock().marker.in_cycle();
+            if !(in_cycle && fits) {
+                return in_cycle || (worthwhile && !paused);
+            }
+            pause(Reason::SpareTime, || true);
+        }
+    }
+    true
+}
+
+/// Sweeps or releases a little. Returns whether there was anything to do.
+fn tidy() -> bool {
+    let mut heap = HEAP.lock();
+    let sweeping = heap.is_sweeping();
+    heap.sweep(SWEEP_PER_BLOCK);
+    sweeping || heap.release_surplus()
+}
+
+/// Stops the world for a young collection, if that is still `wanted` when it is this thread's turn.
+fn pause(reason: Reason, wanted: impl Fn() -> bool) {
+    let began = Instant::now();
+    platform::with_saved_registers(&mut |stack_top| {
+        if world::stop_if(&wanted, |mutators| collect_stopped(mutators, stack_top, reason)).is_some() {
+            stats::record_pause(began.elapsed());
+        }
+    });
+}
+
+#[inline(never)]
+fn collect_stopped(mutators: &[&Mutator], stack_top: usize, reason: Reason) {
+    let began = Instant::now();
+    let Tracer { marker, checker } = &mut *TRACER.lock();
+    let heap = &mut *HEAP.lock();
+    let arena = Arena::get();
+    let busy_threads = mutators.iter().filter(|mutator| mutator.allocator.retire(heap) >= BUSY_THREAD_BYTES).count();
+    if reason == Reason::Full {
+        heap.sweep(usize::MAX);
+    }
+
+    let checking = settings::is_checking();
+    let roots = ROOTS.lock();
+    let all_roots = || -> _ {
+        // SAFETY: this is called only while the threads are frozen.
+        roots.ranges().chain(mutators.iter().flat_map(|mutator| unsafe { mutator.roots() }))
+    };
+    // SAFETY: roots are readable, and this is called only while the threads are frozen.
+    let scan_roots =
+        |marker: &mut Marker| all_roots().for_each(|range: Range<usize>| unsafe { marker.scan_roots(&arena, range) });
+    let (promoted, young_time, cycle_began, cycle_complete) = world::freeze(mutators, stack_top, || {
+        foreign::dirty_cards(&arena);
+        marker.queue_dirty_cards(&arena);
+        scan_roots(marker);
+        let promoted = marker.finish_young(&arena);
+        let young_time = began.elapsed();
+
+        let cycle_due = match reason {
+            Reason::Full | Reason::Stress => true,
+            Reason::NurseryFull | Reason::SpareTime => heap.pacer.is_cycle_due(promoted, reason == Reason::SpareTime),
+        };
+        let cycle_began = cycle_due && !marker.in_cycle() && !heap.is_sweeping();
+        if cycle_began {
+            marker.begin_cycle();
+            scan_roots(marker);
+            // A blocked thread's stack may have changed under the scan, and have led to more young slots.
+            marker.finish_young(&arena);
+        }
+        let scan = match reason {
+            Reason::NurseryFull => heap.pacer.scan_in_pause(cycle_began),
+            Reason::SpareTime => SPARE_SCAN,
+            Reason::Stress => STRESS_SCAN,
+            Reason::Full => usize::MAX,
+        };
+        marker.trace_old(&arena, scan);
+        let cycle_complete = marker.in_cycle() && !marker.has_old_work();
+        if checking {
+            // SAFETY: the threads are frozen.
+            unsafe { checker.check(&arena, heap, cycle_complete) };
+        }
+        (promoted, young_time, cycle_began, cycle_complete)
+    });
+    drop(roots);
+
+    let native_bytes = finalize::queue_dead(&arena, marker.in_cycle(), cycle_complete) * finalize::NATIVE_BYTES;
+    heap.pacer.young_collected(promoted + native_bytes, busy_threads, heap.pool.used_bytes(), young_time);
+    heap.sort_young_blocks();
+    if cycle_began {
+        heap.pacer.cycle_began();
+    }
+    if let Some(totals) = cycle_complete.then(|| marker.end_cycle()).flatten() {
+        heap.pacer.cycle_ended(totals);
+        heap.begin_sweep();
+        heap.sweep(if reason == Reason::Full { usize::MAX } else { SWEEP_IN_PAUSE });
+    }
+    stats::record_collection(cycle_complete);
+}

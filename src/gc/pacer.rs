@@ -1,0 +1,136 @@
+//! When to collect, and how much old work each allocation pays for.
+
+use std::time::Duration;
+
+use super::alloc::Tally;
+use super::mark::CycleTotals;
+use super::{KB, MB, settings};
+
+/// What one thread allocates between young collections. Small stays in the cache; large lets more objects die.
+const MIN_NURSERY: usize = 4 * MB;
+const MAX_NURSERY: usize = 16 * MB;
+/// The nursery does not grow if that would make young collections longer than this.
+const PAUSE_GOAL: Duration = Duration::from_millis(3);
+/// The old objects may grow by half, or by this much, before a cycle begins.
+const MIN_HEADROOM: usize = 8 * MB;
+/// Bytes that a cycle scans for each byte promoted, so that it ends before the heap has grown by another quarter.
+const SCAN_PER_PROMOTED: usize = 4;
+/// A cycle that scans no more than this is cheapest done in one pause.
+const SMALL_CYCLE: usize = 8 * MB;
+/// The old work done in a pause, which lets a cycle end although the program keeps finding it a little more.
+const PAUSE_SCAN: usize = 128 * KB;
+
+pub(super) struct Pacer {
+    allocated: Tally,
+    /// Bytes allocated since the last young collection.
+    young_bytes: usize,
+    nursery: usize,
+    /// How many threads allocated much before the last young collection.
+    threads: usize,
+    promoted_last: usize,
+    pause_last: Duration,
+    /// Bytes promoted since the last cycle began.
+    growth: usize,
+    last_cycle: CycleTotals,
+    /// The most memory in use lately.
+    peak: usize,
+}
+
+impl Pacer {
+    pub(super) const fn new() -> Self {
+        Self {
+            allocated: Tally { bytes: 0, objects: 0 },
+            young_bytes: 0,
+            nursery: MIN_NURSERY,
+            threads: 1,
+            promoted_last: 0,
+            pause_last: Duration::ZERO,
+            growth: 0,
+            last_cycle: CycleTotals { live_bytes: 0, scanned_bytes: 0 },
+            peak: 0,
+        }
+    }
+
+    pub(super) fn allocated(&self) -> Tally {
+        self.allocated
+    }
+
+    /// Counts allocations, and `native_bytes` that they hold outside the heap.
+    pub(super) fn count(&mut self, tally: Tally, native_bytes: usize) {
+        self.allocated = self.allocated + tally;
+        self.young_bytes = self.young_bytes.saturating_add_signed(tally.bytes) + native_bytes;
+    }
+
+    fn young_budget(&self) -> usize {
+        (self.nursery * self.threads).min(settings::heap_limit() / 4)
+    }
+
+    fn headroom(&self) -> usize {
+        let live = self.last_cycle.live_bytes;
+        (live / 2).max(MIN_HEADROOM).min(settings::heap_limit().saturating_sub(live) / 2)
+    }
+
+    /// Whether a young collection should come before `bytes` more are allocated.
+    pub(super) fn is_young_due(&self, bytes: usize) -> bool {
+        self.young_bytes != 0 && self.young_bytes + bytes > self.young_budget()
+    }
+
+    /// Whether a young collection now, in time the host has to spare, would save one later.
+    pub(super) fn is_young_worthwhile(&self) -> bool {
+        self.young_bytes >= self.young_budget() / 4
+    }
+
+    pub(super) fn expected_pause(&self) -> Duration {
+        self.pause_last
+    }
+
+    /// Whether a cycle should begin, given what the current young collection has promoted. Spare time begins it early.
+    pub(super) fn is_cycle_due(&self, promoted: usize, in_spare_time: bool) -> bool {
+        self.growth + promoted >= if in_spare_time { self.headroom() / 4 * 3 } else { self.headroom() }
+    }
+
+    /// How many bytes a cycle may scan in a pause.
+    pub(super) fn scan_in_pause(&self, first_pause: bool) -> usize {
+        if first_pause && self.last_cycle.scanned_bytes < SMALL_CYCLE { SMALL_CYCLE } else { PAUSE_SCAN }
+    }
+
+    /// How many bytes a cycle should scan when `bytes` are allocated.
+    pub(super) fn scan_for(&self, bytes: usize) -> usize {
+        let promoted = bytes.saturating_mul(self.promoted_last.min(self.young_budget())) / self.young_budget().max(1);
+        bytes / 2 + promoted * SCAN_PER_PROMOTED
+    }
+
+    pub(super) fn young_collected(&mut self, promoted: usize, threads: usize, used_bytes: usize, pause: Duration) {
+        if self.young_bytes >= self.young_budget() / 2 {
+            if promoted > self.young_bytes / 16 && pause * 2 <= PAUSE_GOAL {
+                self.nursery = MAX_NURSERY.min(self.nursery * 2);
+            } else if promoted < self.young_bytes / 256 || pause > PAUSE_GOAL * 2 {
+                self.nursery = MIN_NURSERY.max(self.nursery / 4 * 3);
+            }
+            self.threads = threads.max(1);
+        }
+        // Allocation alone brings the next cycle nearer, or old garbage would stay for ever once promotion stops.
+        self.growth += promoted + self.young_bytes / 64;
+        self.peak = used_bytes.max(self.peak - self.peak / 16);
+        (self.young_bytes, self.promoted_last, self.pause_last) = (0, promoted, pause);
+    }
+
+    pub(super) fn cycle_began(&mut self) {
+        self.growth = 0;
+    }
+
+    pub(super) fn cycle_ended(&mut self, totals: CycleTotals) {
+        self.last_cycle = totals;
+    }
+
+    /// The program has asked for a full collection, so it does not expect to need its recent peak again.
+    pub(super) fn forget_peak(&mut self) {
+        self.peak = 0;
+    }
+
+    /// How much memory to keep from the system: touching it afresh costs more than collecting it.
+    pub(super) fn worth_keeping(&self, used_bytes: usize) -> usize {
+        let expected = if self.peak == 0 { 0 } else { self.last_cycle.live_bytes + self.headroom() };
+        expected.max(self.peak).max(used_bytes) + self.young_budget() + MIN_HEADROOM
+    }
+}

@@ -1,0 +1,162 @@
+//! Free blocks: handing them out, taking them back, and returning their memory to the system.
+//!
+//! The lowest address goes first. That reuses the same warm blocks for young objects, and lets the top of the heap empty.
+
+use std::ops::Range;
+
+use super::arena::{self, Arena, BLOCK_BYTES, CHUNK_BYTES, Space};
+use crate::platform;
+
+const CHUNK_BLOCKS: usize = CHUNK_BYTES / BLOCK_BYTES;
+/// The first chunks use small pages, so that a small program stays small and starts fast.
+const SMALL_PAGE_CHUNKS: usize = 2;
+
+/// One bit for each block.
+#[derive(Clone, Copy)]
+struct Chunk {
+    free: u64,
+    /// Blocks that have memory behind them. The others read as zero.
+    resident: u64,
+    /// Whether the blocks in use belong to [`Space::Scanned`]. Keeping those apart lets them be watched in long ranges.
+    scanned: bool,
+}
+
+impl Chunk {
+    fn available(&self, scanned: bool) -> u64 {
+        if self.scanned == scanned || self.free == u64::MAX { self.free } else { 0 }
+    }
+}
+
+/// Blocks just taken from the pool.
+pub(super) struct Taken {
+    pub(super) first: usize,
+    /// How many blocks, from the first, may hold stale bytes.
+    pub(super) stale: usize,
+}
+
+pub(super) struct Pool {
+    chunks: Vec<Chunk>,
+    /// No earlier chunk has a block available, by `Chunk::scanned`.
+    first_available: [usize; 2],
+    used: usize,
+    resident: usize,
+}
+
+impl Pool {
+    pub(super) const fn new() -> Self {
+        Self { chunks: Vec::new(), first_available: [0; 2], used: 0, resident: 0 }
+    }
+
+    pub(super) fn used_bytes(&self) -> usize {
+        self.used * BLOCK_BYTES
+    }
+
+    pub(super) fn resident_bytes(&self) -> usize {
+        self.resident * BLOCK_BYTES
+    }
+
+    /// Takes `count` adjacent blocks, growing the heap if need be.
+    pub(super) fn take(&mut self, count: usize, space: Space) -> Option<Taken> {
+        let scanned = space == Space::Scanned;
+        let first = self.find(count, scanned);
+        self.grow((first + count).div_ceil(CHUNK_BLOCKS))?;
+        let mut stale = 0;
+        for (index, mask) in masks(first..first + count) {
+            let chunk = &mut self.chunks[index];
+            if let Some(last) = (chunk.resident & mask).checked_ilog2() {
+                stale = index * CHUNK_BLOCKS + last as usize + 1 - first;
+            }
+            self.resident += (mask & !chunk.resident).count_ones() as usize;
+            *chunk = Chunk { free: chunk.free & !mask, resident: chunk.resident | mask, scanned };
+        }
+        self.used += count;
+        Some(Taken { first, stale })
+    }
+
+    /// The first run of `count` available blocks, which may reach past the end of the heap.
+    fn find(&mut self, count: usize, scanned: bool) -> usize {
+        let first = &mut self.first_available[usize::from(scanned)];
+        *first += self.chunks[*first..].iter().take_while(|chunk| chunk.available(scanned) == 0).count();
+        let mut run = 0..0;
+        for (index, chunk) in self.chunks.iter().enumerate().skip(*first) {
+            for part in set_runs(chunk.available(scanned), index * CHUNK_BLOCKS) {
+                run = if run.end == part.start { run.start..part.end } else { part };
+                if run.len() >= count {
+                    return run.start;
+                }
+            }
+        }
+        let end = self.chunks.len() * CHUNK_BLOCKS;
+        if run.end == end { run.start } else { end }
+    }
+
+    fn grow(&mut self, chunks: usize) -> Option<()> {
+        if chunks <= self.chunks.len() {
+            return Some(());
+        }
+        let chunks = chunks.max(SMALL_PAGE_CHUNKS);
+        arena::grow(chunks * CHUNK_BLOCKS).ok()?;
+        let huge = self.chunks.len().max(SMALL_PAGE_CHUNKS) * CHUNK_BLOCKS..chunks * CHUNK_BLOCKS;
+        if !huge.is_empty() {
+            platform::prefer_huge_pages(Arena::get().addresses(huge));
+        }
+        self.chunks.resize(chunks, Chunk { free: u64::MAX, resident: 0, scanned: false });
+        Some(())
+    }
+
+    pub(super) fn give_back(&mut self, blocks: Range<usize>) {
+        self.used -= blocks.len();
+        for (index, mask) in masks(blocks) {
+            let chunk = &mut self.chunks[index];
+            chunk.free |= mask;
+            for scanned in [false, true] {
+                if chunk.available(scanned) != 0 {
+                    let first = &mut self.first_available[usize::from(scanned)];
+                    *first = index.min(*first);
+                }
+            }
+        }
+    }
+
+    /// Returns the free memory of one chunk to the system, preferring an empty one. False if there is none.
+    pub(super) fn release_chunk(&mut self) -> bool {
+        let idle = |chunk: &Chunk| chunk.free & chunk.resident;
+        let empty = self.chunks.iter().rposition(|chunk| chunk.free == u64::MAX && idle(chunk) != 0);
+        let Some(index) = empty.or_else(|| self.chunks.iter().rposition(|chunk| idle(chunk) != 0)) else {
+            return false;
+        };
+        let chunk = &mut self.chunks[index];
+        // A huge page backs the blocks that were never handed out too, so release all that is free.
+        for blocks in set_runs(chunk.free, index * CHUNK_BLOCKS) {
+            let addresses = Arena::get().addresses(blocks);
+            // SAFETY: the blocks are free. Where a page is larger than a block, only whole chunks are page-aligned.
+            let released = (chunk.free == u64::MAX || platform::page_size() <= BLOCK_BYTES)
+                && unsafe { platform::discard(addresses.start as *mut u8, addresses.len()) }.is_ok();
+            if !released {
+                return false;
+            }
+        }
+        self.resident -= idle(chunk).count_ones() as usize;
+        chunk.resident &= !chunk.free;
+        true
+    }
+}
+
+/// The chunks that `blocks` touches, each with the bits it covers.
+fn masks(blocks: Range<usize>) -> impl Iterator<Item = (usize, u64)> {
+    (blocks.start / CHUNK_BLOCKS..blocks.end.div_ceil(CHUNK_BLOCKS)).map(move |index| {
+        let low = blocks.start.saturating_sub(index * CHUNK_BLOCKS);
+        let high = (blocks.end - index * CHUNK_BLOCKS).min(CHUNK_BLOCKS);
+        (index, u64::MAX >> (CHUNK_BLOCKS - (high - low)) << low)
+    })
+}
+
+/// The runs of set bits, numbered from `first`.
+pub(super) fn set_runs(mut bits: u64, first: usize) -> impl Iterator<Item = Range<usize>> {
+    std::iter::from_fn(move || {
+        let start = (bits != 0).then(|| bits.trailing_zeros())?;
+        let end = start + (bits >> start).trailing_ones();
+        bits &= u64::MAX.unbounded_shl(end);
+        Some(first + start as usize..first + end as usize)
+    })
+}

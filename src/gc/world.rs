@@ -1,0 +1,159 @@
+//! The list of attached threads, and stopping them.
+
+use std::cell::Cell;
+use std::ptr;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex};
+
+use super::mutator::{Activity, Mutator, blocking};
+
+/// Most stops are over sooner than a sleeping thread could wake.
+const SPIN_TIME: Duration = Duration::from_micros(200);
+/// Most C calls return at once, and a signal could make a system call of theirs fail.
+const FOREIGN_GRACE: Duration = Duration::from_micros(50);
+
+/// Held for the whole of a stop. A running thread waits for it only inside [`blocking`].
+static MUTATORS: Mutex<Vec<&'static Mutator>> = Mutex::new(Vec::new());
+static RELEASE_LOCK: Mutex<()> = Mutex::new(());
+static RELEASED: Condvar = Condvar::new();
+
+thread_local! {
+    /// The threads that this one has stopped.
+    static STOPPED: Cell<Option<*const [&'static Mutator]>> = const { Cell::new(None) };
+}
+
+/// # Safety
+/// The mutator stays in place until [`unregister`].
+pub(super) unsafe fn register(mutator: &Mutator) {
+    // SAFETY: the reference is dropped before the mutator may move.
+    MUTATORS.lock().push(unsafe { &*ptr::from_ref(mutator) });
+}
+
+pub(super) fn unregister(mutator: &Mutator) {
+    MUTATORS.lock().retain(|other| !ptr::eq(*other, mutator));
+}
+
+pub(super) fn is_stopped_by_this_thread() -> bool {
+    STOPPED.get().is_some()
+}
+
+/// Runs `body` while no other thread runs Haxe code or the runtime. It gets every attached thread, this one included.
+///
+/// C code goes on, but cannot come back. `body` may allocate and collect, if this thread is running.
+pub(crate) fn stop_the_world<R>(body: impl FnOnce(&[&Mutator]) -> R) -> R {
+    stop_if(|| true, body).expect("the stop was wanted")
+}
+
+/// Like [`stop_the_world`], unless `wanted` says otherwise once it is this thread's turn.
+pub(super) fn stop_if<R>(wanted: impl FnOnce() -> bool, body: impl FnOnce(&[&Mutator]) -> R) -> Option<R> {
+    struct Release<'a>(&'a [&'static Mutator]);
+    impl Drop for Release<'_> {
+        fn drop(&mut self) {
+            STOPPED.set(None);
+            self.0.iter().for_each(|mutator| mutator.release());
+            drop(RELEASE_LOCK.lock());
+            RELEASED.notify_all();
+        }
+    }
+
+    if let Some(mutators) = STOPPED.get() {
+        // SAFETY: an outer call on this thread holds the list.
+        return wanted().then(|| body(unsafe { &*mutators }));
+    }
+    let mutators = MUTATORS
+        .try_lock()
+        .unwrap_or_else(|| blocking(|| spin(|| MUTATORS.try_lock()).unwrap_or_else(|| MUTATORS.lock())));
+    if !wanted() {
+        return None;
+    }
+    let _release = Release(&mutators);
+    STOPPED.set(Some(mutators.as_slice()));
+    others(&mutators).for_each(Mutator::request_stop);
+    for mutator in others(&mutators) {
+        wait_until(|| (!matches!(mutator.activity(), Activity::Running)).then_some(()));
+    }
+    Some(body(&mutators))
+}
+
+fn others<'a>(mutators: &[&'a Mutator]) -> impl Iterator<Item = &'a Mutator> {
+    let current = Mutator::current().map_or(ptr::null(), ptr::from_ref);
+    mutators.iter().copied().filter(move |&mutator| !ptr::eq(mutator, current))
+}
+
+/// Within a stop: runs `body` with C code suspended too, and each thread's `scan_from` set.
+///
+/// `body` must take no lock that C code might hold, so it cannot use `malloc`.
+pub(super) fn freeze<R>(mutators: &[&Mutator], own_stack_top: usize, body: impl FnOnce() -> R) -> R {
+    let set_scan_start = |mutator: &Mutator, top: usize| {
+        if top != 0 && !mutator.stack_bounds().contains(&top) {
+            super::fatal(format_args!("Haxe code is running on a stack other than its thread's own"));
+        }
+        mutator.scan_from.store(top, Relaxed);
+    };
+    set_scan_start(Mutator::running(), own_stack_top);
+    let mut began = None;
+    for mutator in others(mutators) {
+        let mut signalled = false;
+        let top = wait_until(|| match mutator.activity() {
+            // It has just come back from elsewhere, and will see the request unless it was suspended first.
+            Activity::Running => mutator.suspension.stack_top(),
+            Activity::Outside => Some(0),
+            Activity::Blocked(top) => Some(top),
+            Activity::Foreign(entered_at) => {
+                if !signalled && began.get_or_insert_with(Instant::now).elapsed() >= FOREIGN_GRACE {
+                    // SAFETY: the thread cannot detach during a stop.
+                    unsafe { mutator.suspension.request() };
+                    signalled = true;
+                }
+                // C code may have switched to a stack of its own.
+                mutator
+                    .suspension
+                    .stack_top()
+                    .map(|top| if mutator.stack_bounds().contains(&top) { top } else { entered_at })
+            }
+        });
+        set_scan_start(mutator, top);
+    }
+    let result = body();
+    others(mutators).for_each(|mutator| mutator.suspension.resume());
+    result
+}
+
+/// Waits until the stop that `mutator` was asked for is over.
+pub(super) fn wait_for_release(mutator: &Mutator) {
+    if spin(|| (!mutator.is_stop_requested()).then_some(())).is_none() {
+        RELEASED.wait_while(&mut RELEASE_LOCK.lock(), |()| mutator.is_stop_requested());
+    }
+}
+
+fn spin<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+    if let Some(value) = attempt() {
+        return Some(value);
+    }
+    let began = Instant::now();
+    while began.elapsed() < SPIN_TIME {
+        for _ in 0..32 {
+            std::hint::spin_loop();
+            if let Some(value) = attempt() {
+                return Some(value);
+            }
+        }
+        // The thread we wait for may need this core.
+        std::thread::yield_now();
+    }
+    None
+}
+
+/// Polls rather than be woken, which keeps leaving the running state down to one store.
+fn wait_until<T>(mut attempt: impl FnMut() -> Option<T>) -> T {
+    let mut value = spin(&mut attempt);
+    loop {
+        if let Some(value) = value {
+            return value;
+        }
+        std::thread::sleep(Duration::from_micros(20));
+        value = attempt();
+    }
+}

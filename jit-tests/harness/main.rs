@@ -1,0 +1,40 @@
+//! Runs the data files in `jit-tests/` through the `hlift` command in every mode. `jit-tests/README.md` has the rules.
+
+mod bad_input;
+mod case;
+mod directives;
+mod expectations;
+mod haxe;
+mod mode;
+mod process;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use libtest2_mimic::{Harness, RunError, Trial};
+
+use case::Case;
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
+
+fn root() -> &'static Path {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/jit-tests"))
+}
+
+fn trial(name: String, test: impl Fn() -> Result + Send + Sync + 'static) -> Trial {
+    Trial::test(name, move |_| test().map_err(RunError::fail))
+}
+
+fn main() -> Result {
+    let mut trials = Vec::new();
+    for case in Case::discover()?.into_iter().map(Arc::new) {
+        for mode in case.modes()? {
+            let case = Arc::clone(&case);
+            trials.push(trial(format!("{}::{}", case.name, mode.name), move || case.run(mode)));
+        }
+    }
+    if mode::reference().is_none() {
+        trials.extend(bad_input::trials());
+    }
+    Harness::with_env().discover(trials).main()
+}

@@ -1,0 +1,62 @@
+//! The ways to run a module, all of which must give the same result.
+
+use std::ffi::OsString;
+use std::process::Command;
+
+use crate::process;
+
+#[derive(Clone, Copy)]
+pub struct Mode {
+    pub name: &'static str,
+    tier: &'static str,
+    switches: &'static [&'static str],
+    pub gc_stress: bool,
+    /// Runs twice, the second time with the code that the first one cached.
+    pub cached: bool,
+}
+
+const fn mode(name: &'static str, tier: &'static str, switches: &'static [&'static str]) -> Mode {
+    Mode { name, tier, switches, gc_stress: false, cached: false }
+}
+
+pub const INTERP: Mode = mode("interp", "interp", &[]);
+pub const JIT: Mode = mode("jit", "jit", &[]);
+pub const NO_OPT: Mode = mode("no-opt", "jit", &["HLIFT_INTERNAL_NO_OPT"]);
+pub const EAGER: Mode = mode("eager", "tiered", &["HLIFT_INTERNAL_EAGER"]);
+
+/// What a test runs in unless it says otherwise.
+pub const USUAL: [Mode; 8] = [
+    INTERP,
+    JIT,
+    NO_OPT,
+    mode("tiered", "tiered", &[]),
+    EAGER,
+    Mode { gc_stress: true, ..mode("stress-interp", "interp", &["HLIFT_GC_CHECK"]) },
+    Mode { gc_stress: true, ..mode("stress-jit", "jit", &["HLIFT_GC_CHECK"]) },
+    Mode { cached: true, ..mode("cached", "jit", &[]) },
+];
+
+/// The program as the older compiler builds it.
+pub const OLD_HAXE: Mode = mode("haxe-4.2", "tiered", &[]);
+
+/// Another VM runs the test, to check the test itself.
+pub const REFERENCE: Mode = mode("reference", "", &[]);
+
+pub fn reference() -> Option<OsString> {
+    std::env::var_os("HLIFT_TEST_REFERENCE")
+}
+
+impl Mode {
+    /// The command up to the test's own flags.
+    pub fn command(&self) -> Command {
+        if let Some(vm) = reference() {
+            return Command::new(vm);
+        }
+        let mut command = process::hlift();
+        command.args(["--mode", self.tier]).envs(self.switches.iter().map(|switch| (switch, "1")));
+        if !self.cached {
+            command.arg("--no-cache");
+        }
+        command
+    }
+}

@@ -278,9 +278,9 @@ impl Arena {
         Some(word.wrapping_sub(self.base) / BLOCK_BYTES).filter(|&block| block < self.blocks())
     }
 
-    /// Whether `word` points into the heap, or into the room that it may grow into.
-    pub(super) fn could_ever_hold(&self, word: usize) -> bool {
-        REGIONS.as_ref().is_some_and(|regions| regions.heap.addresses().contains(&word))
+    /// The addresses that the heap may grow to cover.
+    pub(super) fn reserved(&self) -> Range<usize> {
+        self.base..REGIONS.as_ref().map_or(0, |regions| regions.heap.addresses().end)
     }
 
     /// The slot that any word points into.

@@ -28,13 +28,14 @@ impl Checker {
             true => object.is_traced(),
             false => object.is_old(),
         };
+        let reserved = arena.reserved();
         let before = std::mem::replace(&mut self.dangling, PageVec::new());
         let mut before = before.as_slice().iter().peekable();
         for holder in arena.old_scanned_objects().filter(is_kept) {
             for address in words(holder.start..holder.start + holder.bytes) {
                 // SAFETY: the object lies in the heap.
                 let word = unsafe { load(address) };
-                if !arena.could_ever_hold(word) {
+                if !reserved.contains(&word) {
                     continue;
                 }
                 while before.next_if(|(earlier, _)| *earlier < address).is_some() {}

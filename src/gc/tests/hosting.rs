@@ -110,7 +110,7 @@ fn spare_time_does_all_the_work() {
         assert_eq!(stats().young_collections, 0);
         while collect_for(Duration::from_secs(60)) {}
         let stats = stats();
-        assert!(stats.old_collections == 1 && stats.pauses.count > 100, "{stats:?}");
+        assert!(stats.old_collections == 1 && stats.pauses.count == 2, "{stats:?}");
         assert!(stats.pauses.last <= stats.pauses.longest && stats.pauses.longest < stats.pauses.total);
         black_box(table);
         reset_pauses();

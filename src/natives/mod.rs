@@ -1,1 +1,15 @@
-//! The `natives` layer.
+//! The functions that a module imports: built in, or from a `.hdll`.
+
+pub(crate) mod abi;
+mod handles;
+mod resolve;
+mod values;
+
+use abi::Native;
+pub(crate) use resolve::{Builtin, ResolveError, resolve, signature};
+
+/// The built-in libraries, each as its tables. A name may come more than once.
+const LIBRARIES: &[(&str, &[&[Native]])] = &[
+    // Objects, types, closures, arrays and errors.
+    ("std", values::TABLES),
+];

@@ -1,1 +1,58 @@
-//! The `runtime` layer.
+//! Types and values in HashLink's layout, and the operations on them that both tiers share.
+//!
+//! Two rules hold throughout, and the verifier and the linker establish them for a module's code. A [`Word`] holds a
+//! value of the [`Type`] it is passed with. A type, and whatever is borrowed from it as `'static`, is used only while
+//! its [`Realm`] lives.
+
+mod array;
+mod boxes;
+mod bytes;
+mod call;
+mod callee;
+mod cast;
+mod closure;
+mod compare;
+mod dynobj;
+mod enums;
+mod field_table;
+mod fields;
+mod guid;
+mod memo;
+mod names;
+pub(crate) mod number_text;
+mod object;
+mod realm;
+mod shape;
+mod stack;
+mod text;
+mod thread;
+mod throw;
+mod types;
+mod view;
+mod word;
+
+use std::fmt::Display;
+
+pub(crate) use self::{array::*, boxes::*, bytes::*, call::*, cast::*, closure::*, compare::*, dynobj::*, enums::*};
+pub(crate) use self::{callee::*, stack::*, thread::*, throw::*};
+pub(crate) use self::{fields::*, guid::*, names::*, object::*, realm::*, text::*, types::*, view::*, word::*};
+
+/// Throws a run-time error: as in HashLink, a box of UTF-16 text, which is not a `String`.
+#[cold]
+#[inline(never)]
+pub(crate) fn error(message: impl Display) -> Thrown {
+    throw_text(&message.to_string())
+}
+
+fn throw_text(message: &str) -> Thrown {
+    match Bytes::from_text(message).and_then(|text| Dyn::boxed(text.to_word(), Type::BYTES)) {
+        Ok(boxed) => throw(boxed.to_word()),
+        Err(thrown) => thrown,
+    }
+}
+
+#[cold]
+#[inline(never)]
+pub(crate) fn null_access() -> Thrown {
+    throw_text("Null access")
+}

@@ -1,0 +1,247 @@
+//! How a Rust function becomes a native: its types yield the HashLink signature and both entry points.
+//!
+//! | Rust | HashLink |
+//! |---|---|
+//! | `()`, `bool`, `u8`, `u16`, `i32`, `i64`, `f32`, `f64`, [`Guid`] | the same |
+//! | [`Bytes`], [`Dyn`], [`Array`], [`Type`], [`HaxeString`] | `bytes`, `dynamic`, `array`, `type`, `String` |
+//! | [`Ref<T>`], [`Null<T>`], [`Fun<fn(A) -> R>`] | `ref<T>`, `null<T>`, a closure |
+//! | [`Abstract<T>`], [`RawAbstract<T>`] | an abstract named [`Named::NAME`] |
+//!
+//! A pointer that may be null is an `Option`; otherwise null throws `Null access` before the body runs.
+
+use std::mem;
+
+pub(crate) use super::handles::{Abstract, Fun, Guid, Named, Null, RawAbstract, Ref};
+use crate::runtime::{self, Array, Bytes, Dyn, HaxeString, Result, Type, Value, Word};
+
+/// Lists a file's natives, as a `&[Native]`.
+///
+/// An entry is a function's name, after `"other_name" =>` if the native is called something else. An `unsafe fn`
+/// adds its number of parameters, as in `bytes_fill / 4`: Rust has no trait from which to learn it.
+macro_rules! natives {
+    ($($($name:literal =>)? $function:ident $(::<$($generic:ty),+>)? $(/ $arity:tt)?),* $(,)?) => {
+        &[$($crate::natives::abi::Native::new(
+            $crate::natives::abi::natives!(@name $function $($name)?),
+            $crate::natives::abi::natives!(@body ($function $(::<$($generic),+>)?) $($arity)?),
+        )),*]
+    };
+    (@name $function:ident) => { stringify!($function) };
+    (@name $function:ident $name:literal) => { $name };
+    (@body ($($function:tt)+)) => { $($function)+ };
+    (@body $function:tt $arity:tt) => { $crate::natives::abi::with_parameters!($arity $function) };
+    (@unsafe $function:tt $($parameter:ident)*) => {
+        // SAFETY: a module is trusted code, and keeps the contracts of the natives it calls.
+        |$($parameter),*| unsafe { $function($($parameter),*) }
+    };
+}
+
+macro_rules! with_parameters {
+    (0 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f) };
+    (1 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a) };
+    (2 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a b) };
+    (3 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a b c) };
+    (4 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a b c d) };
+    (5 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a b c d e) };
+    (6 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a b c d e f) };
+    (7 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a b c d e f g) };
+    (8 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a b c d e f g h) };
+    (9 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a b c d e f g h i) };
+    (10 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a b c d e f g h i j) };
+    (11 $f:tt) => { $crate::natives::abi::natives!(@unsafe $f a b c d e f g h i j k) };
+}
+
+pub(crate) use {natives, with_parameters};
+
+/// One signature of one native.
+pub(crate) struct Native {
+    pub(crate) name: &'static str,
+    write_signature: fn(&mut String),
+    invoke: unsafe fn(&[Word]) -> Result<Word>,
+    shim: *const (),
+}
+
+// SAFETY: `shim` is the address of a function.
+unsafe impl Sync for Native {}
+
+impl Native {
+    pub(crate) const fn new<F: Body<Params>, Params>(name: &'static str, _function: F) -> Self {
+        Self { name, write_signature: F::write_signature, invoke: F::invoke, shim: F::SHIM }
+    }
+
+    /// The signature, spelled as in a `.hdll`.
+    pub(crate) fn signature(&self) -> String {
+        let mut signature = String::new();
+        (self.write_signature)(&mut signature);
+        signature
+    }
+
+    /// Runs the native.
+    ///
+    /// # Safety
+    /// `args` must hold values of the types in [`Self::signature`].
+    #[inline]
+    pub(crate) unsafe fn invoke(&self, args: &[Word]) -> Result<Word> {
+        // SAFETY: the caller's promise.
+        unsafe { (self.invoke)(args) }
+    }
+
+    /// The address of a C function with the native's own parameters, for compiled code to call.
+    pub(crate) fn shim(&self) -> usize {
+        self.shim as usize
+    }
+}
+
+/// A Rust type that stands for a HashLink type in a native's signature.
+pub(crate) trait Param: Value {
+    /// How the C ABI passes it.
+    type Raw: Value;
+    /// Whether the word 0 is not a value of this type.
+    const REFUSES_NULL: bool = false;
+
+    fn write_signature(out: &mut String);
+}
+
+/// A [`Param`] that is a pointer, and never null.
+pub(crate) trait Pointer: runtime::Handle {
+    fn write_signature(out: &mut String);
+}
+
+impl<T: Pointer> Param for T {
+    type Raw = Word;
+    const REFUSES_NULL: bool = true;
+
+    fn write_signature(out: &mut String) {
+        <T as Pointer>::write_signature(out);
+    }
+}
+
+impl<T: Pointer> Param for Option<T> {
+    type Raw = Word;
+
+    fn write_signature(out: &mut String) {
+        <T as Pointer>::write_signature(out);
+    }
+}
+
+macro_rules! scalars {
+    ($($ty:ty as $raw:ty = $letter:literal),*) => {$(
+        impl Param for $ty {
+            type Raw = $raw;
+
+            fn write_signature(out: &mut String) {
+                out.push($letter);
+            }
+        }
+    )*};
+}
+scalars!(() as () = 'v', u8 as u8 = 'c', u16 as u16 = 's', i32 as i32 = 'i', i64 as i64 = 'l');
+scalars!(f32 as f32 = 'f', f64 as f64 = 'd', bool as u8 = 'b', Guid as i64 = 'g');
+
+macro_rules! pointers {
+    ($($ty:ty = $signature:literal),*) => {$(
+        impl Pointer for $ty {
+            fn write_signature(out: &mut String) {
+                out.push_str($signature);
+            }
+        }
+    )*};
+}
+pointers!(Bytes = "B", Dyn = "D", Array = "A", Type = "T", HaxeString = "OBi_");
+
+/// Reads an argument or a callback's result.
+///
+/// # Safety
+/// `word` must hold a value of the HashLink type that `T` stands for.
+#[inline(always)]
+pub(super) unsafe fn accept<T: Param>(word: Word) -> Result<T> {
+    if T::REFUSES_NULL && word == 0 {
+        return Err(runtime::null_access());
+    }
+    // SAFETY: the caller's promise, and null has been ruled out.
+    Ok(unsafe { T::from_word(word) })
+}
+
+/// What a native may return: a value, or a `Result` of one.
+pub(crate) trait Outcome {
+    type Output: Param;
+
+    fn into_result(self) -> Result<Self::Output>;
+}
+
+impl<T: Param> Outcome for T {
+    type Output = T;
+
+    #[inline(always)]
+    fn into_result(self) -> Result<T> {
+        Ok(self)
+    }
+}
+
+impl<T: Param> Outcome for Result<T> {
+    type Output = T;
+
+    #[inline(always)]
+    fn into_result(self) -> Result<T> {
+        self
+    }
+}
+
+/// A function item, or a closure that captures nothing, whose parameters are the tuple `Params`.
+pub(crate) trait Body<Params>: Copy {
+    const SHIM: *const ();
+
+    fn write_signature(out: &mut String);
+
+    /// # Safety
+    /// As for [`Native::invoke`].
+    unsafe fn invoke(args: &[Word]) -> Result<Word>;
+}
+
+/// The only value of a function item's type.
+#[inline(always)]
+fn conjure<F: Copy>() -> F {
+    const { assert!(size_of::<F>() == 0, "a native captures nothing") };
+    // SAFETY: `F` has no bytes, is `Copy`, and `Native::new` was shown a value of it.
+    unsafe { mem::zeroed() }
+}
+
+macro_rules! bodies {
+    () => { bodies!(@impl); };
+    ($first:ident $First:ident $($arg:ident $Arg:ident)*) => {
+        bodies!(@impl $first $First $($arg $Arg)*);
+        bodies!($($arg $Arg)*);
+    };
+    (@impl $($arg:ident $Arg:ident)*) => {
+        impl<Function, Out, $($Arg: Param),*> Body<($($Arg,)*)> for Function
+        where
+            Function: Fn($($Arg),*) -> Out + Copy,
+            Out: Outcome,
+        {
+            const SHIM: *const () = {
+                unsafe extern "C" fn shim<Function: Body<($($Arg,)*)>, Raw: Value, $($Arg: Param),*>(
+                    $($arg: $Arg::Raw),*
+                ) -> Raw {
+                    // SAFETY: linking checked the caller's types against the signature, which gives the result's too.
+                    runtime::guard(|| unsafe { Ok(Raw::from_word(Function::invoke(&[$($arg.to_word()),*])?)) })
+                }
+                shim::<Function, <Out::Output as Param>::Raw, $($Arg),*> as *const ()
+            };
+
+            fn write_signature(out: &mut String) {
+                out.push('P');
+                $($Arg::write_signature(out);)*
+                out.push('_');
+                Out::Output::write_signature(out);
+            }
+
+            #[inline(always)]
+            unsafe fn invoke(args: &[Word]) -> Result<Word> {
+                let &[$($arg),*] = args else { unreachable!("a native is called with its own number of arguments") };
+                // SAFETY: the caller's promise.
+                let outcome = conjure::<Function>()($(unsafe { accept::<$Arg>($arg) }?),*);
+                outcome.into_result().map(Value::to_word)
+            }
+        }
+    };
+}
+bodies!(a A b B c C d D e E f F g G h H i I j J k K l L m M n N o O p P);

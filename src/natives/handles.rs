@@ -1,0 +1,191 @@
+//! Parameter types that carry more of a signature than the runtime's own handles do.
+
+use std::marker::PhantomData;
+use std::ops::Deref;
+use std::ptr::NonNull;
+
+use super::abi::{Param, Pointer, accept};
+use crate::gc;
+use crate::runtime::{self, Closure, Dyn, Handle, Result, Type, Value, Word};
+
+/// A 64-bit identifier, which only its type tells from an `Int64`.
+#[derive(Clone, Copy)]
+pub(crate) struct Guid(pub(crate) i64);
+
+impl Value for Guid {
+    fn to_word(self) -> Word {
+        self.0.to_word()
+    }
+
+    unsafe fn from_word(word: Word) -> Self {
+        Self(word as i64)
+    }
+}
+
+macro_rules! generic_handles {
+    ($($name:ident),*) => {$(
+        impl<T> Clone for $name<T> {
+            fn clone(&self) -> Self {
+                *self
+            }
+        }
+
+        impl<T> Copy for $name<T> {}
+
+        // SAFETY: a transparent wrapper of one non-null pointer.
+        unsafe impl<T> Handle for $name<T> {}
+    )*};
+}
+generic_handles!(Ref, Null, Fun, Abstract, RawAbstract);
+
+/// The address of a Haxe variable.
+#[repr(transparent)]
+pub(crate) struct Ref<T>(NonNull<T>);
+
+impl<T: Param> Ref<T> {
+    /// Reads the variable. A pointer that may be null must be declared as an `Option`.
+    pub(crate) fn get(self) -> T {
+        // SAFETY: the signature says that this points at a `T`.
+        unsafe { self.0.read_unaligned() }
+    }
+
+    pub(crate) fn set(self, value: T) {
+        // SAFETY: as in `get`.
+        unsafe { self.0.write_unaligned(value) };
+        if size_of::<T>() == size_of::<Word>() {
+            gc::written(self.0.as_ptr().cast(), size_of::<Word>());
+        }
+    }
+}
+
+impl<T: Param> Pointer for Ref<T> {
+    fn write_signature(out: &mut String) {
+        out.push('R');
+        T::write_signature(out);
+    }
+}
+
+/// A boxed number or `Bool`. Haxe's `Null<T>` is `Option<Null<T>>`.
+#[repr(transparent)]
+pub(crate) struct Null<T>(Dyn, PhantomData<T>);
+
+/// A type that [`Null`] can hold.
+pub(crate) trait Boxable: Param {
+    const TYPE: Type;
+}
+
+macro_rules! boxable {
+    ($($ty:ty = $constant:ident),*) => {$(
+        impl Boxable for $ty {
+            const TYPE: Type = Type::$constant;
+        }
+    )*};
+}
+boxable!(i32 = I32, i64 = I64, f32 = F32, f64 = F64, bool = BOOL);
+
+impl<T: Boxable> Null<T> {
+    pub(crate) fn new(value: T) -> Result<Self> {
+        Ok(Self(Dyn::boxed(value.to_word(), T::TYPE)?, PhantomData))
+    }
+
+    pub(crate) fn get(self) -> T {
+        // SAFETY: the signature says that the box holds a `T`.
+        unsafe { T::from_word(self.0.unboxed()) }
+    }
+}
+
+impl<T: Boxable> Pointer for Null<T> {
+    fn write_signature(out: &mut String) {
+        out.push('N');
+        T::write_signature(out);
+    }
+}
+
+/// A closure of the type that `T`, a `fn(A, B) -> R`, describes.
+#[repr(transparent)]
+pub(crate) struct Fun<T>(Closure, PhantomData<T>);
+
+impl<T> Fun<T> {
+    pub(crate) fn closure(self) -> Closure {
+        self.0
+    }
+}
+
+macro_rules! funs {
+    ($(($($arg:ident $Arg:ident),*))*) => {$(
+        impl<R: Param, $($Arg: Param),*> Fun<fn($($Arg),*) -> R> {
+            #[inline]
+            pub(crate) fn call(self, $($arg: $Arg),*) -> Result<R> {
+                let result = runtime::call_closure(self.0, &[$($arg.to_word()),*])?;
+                // SAFETY: the signature says that the closure returns an `R`.
+                unsafe { accept(result) }
+            }
+        }
+
+        impl<R: Param, $($Arg: Param),*> Pointer for Fun<fn($($Arg),*) -> R> {
+            fn write_signature(out: &mut String) {
+                out.push('P');
+                $($Arg::write_signature(out);)*
+                out.push('_');
+                R::write_signature(out);
+            }
+        }
+    )*};
+}
+funs!(()(a A)(a A, b B));
+
+/// What stands behind an `hl.Abstract<"NAME">`.
+pub(crate) trait Named {
+    const NAME: &'static str;
+}
+
+/// A Rust value owned by the collector, which drops it once Haxe can no longer reach it.
+///
+/// The value is not scanned: it keeps Haxe values alive only through [`gc::Root`]s.
+#[repr(transparent)]
+pub(crate) struct Abstract<T>(NonNull<Finalized<T>>);
+
+#[repr(C)]
+struct Finalized<T> {
+    finalize: unsafe extern "C" fn(*mut u8),
+    value: T,
+}
+
+impl<T: Send + Sync> Abstract<T> {
+    pub(crate) fn new(value: T) -> Result<Self> {
+        const { assert!(align_of::<T>() <= align_of::<Word>(), "the heap aligns to one word: box the value") };
+        unsafe extern "C" fn finalize<T>(block: *mut u8) {
+            // SAFETY: the collector passes the block that `new` filled, once.
+            unsafe { block.cast::<Finalized<T>>().drop_in_place() }
+        }
+        let block = gc::alloc(size_of::<Finalized<T>>(), gc::Kind::Finalized)?.cast();
+        // SAFETY: the block is fresh, and large and aligned enough.
+        unsafe { block.write(Finalized { finalize: finalize::<T>, value }) };
+        Ok(Self(block))
+    }
+}
+
+impl<T> Deref for Abstract<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        // SAFETY: `new` filled the block, and an interior pointer keeps it alive.
+        unsafe { &self.0.as_ref().value }
+    }
+}
+
+impl<T: Named> Pointer for Abstract<T> {
+    fn write_signature(out: &mut String) {
+        <RawAbstract<T> as Pointer>::write_signature(out);
+    }
+}
+
+/// An abstract that is a plain pointer, whose memory the natives manage or allocate on the heap themselves.
+#[repr(transparent)]
+pub(crate) struct RawAbstract<T>(pub(crate) NonNull<T>);
+
+impl<T: Named> Pointer for RawAbstract<T> {
+    fn write_signature(out: &mut String) {
+        out.extend(["X", T::NAME, "_"]);
+    }
+}

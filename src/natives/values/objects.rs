@@ -1,0 +1,76 @@
+//! Reflection on objects.
+
+use crate::natives::abi::{Native, Ref, natives};
+use crate::runtime::{self, Array, Bytes, Dyn, FieldHash, Result, Text, Type, Value, Virtual, number_text};
+
+pub(super) const NATIVES: &[Native] = natives![
+    alloc_obj,
+    obj_get_field,
+    obj_set_field,
+    obj_has_field,
+    obj_delete_field,
+    obj_fields,
+    obj_copy,
+    get_virtual_value,
+    hash / 1,
+    field_name,
+    value_to_string,
+];
+
+fn alloc_obj(ty: Type) -> Result<Option<Dyn>> {
+    // SAFETY: all but a struct start with their type, and programs cast a struct without looking at it.
+    runtime::alloc_object(ty).map(|object| unsafe { Value::from_word(object) })
+}
+
+fn obj_get_field(object: Option<Dyn>, name: i32) -> Result<Option<Dyn>> {
+    let Some(object) = object.filter(|object| object.has_fields()) else { return Ok(None) };
+    // SAFETY: the field was asked for as a `Dynamic`.
+    runtime::get_field(object, FieldHash(name), Type::DYN).map(|value| unsafe { Value::from_word(value) })
+}
+
+fn obj_set_field(object: Dyn, name: i32, value: Option<Dyn>) -> Result<()> {
+    let (ty, word) = value.map_or((Type::DYN, 0), |value| (value.ty(), value.unboxed()));
+    runtime::set_field(object, FieldHash(name), ty, word)
+}
+
+fn obj_has_field(object: Option<Dyn>, name: i32) -> bool {
+    object.is_some_and(|object| runtime::has_field(object, FieldHash(name)))
+}
+
+fn obj_delete_field(object: Option<Dyn>, name: i32) -> Result<bool> {
+    object.map_or(Ok(false), |object| runtime::delete_field(object, FieldHash(name)))
+}
+
+fn obj_fields(object: Option<Dyn>) -> Result<Option<Array>> {
+    object.map_or(Ok(None), runtime::field_names)
+}
+
+fn obj_copy(object: Option<Dyn>) -> Result<Option<Dyn>> {
+    object.map_or(Ok(None), runtime::copy_object)
+}
+
+fn get_virtual_value(view: Option<Dyn>) -> Option<Dyn> {
+    view?.downcast::<Virtual>()?.value()
+}
+
+/// # Safety
+/// `name` must be UTF-16 that ends with a NUL.
+unsafe fn hash(name: Bytes) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { FieldHash::of_bytes(name) }.0
+}
+
+fn field_name(name: i32) -> Bytes {
+    FieldHash(name).bytes()
+}
+
+fn value_to_string(value: Option<Dyn>, len: Ref<i32>) -> Result<Bytes> {
+    let mut text = Text::new();
+    match value.map(|value| (value.ty(), value.unboxed())) {
+        Some((ty, word)) if ty == Type::I32 => text.extend(itoa::Buffer::new().format(word as i32).bytes().map(u16::from)),
+        Some((ty, word)) if ty == Type::F64 => text.extend(number_text::float(f64::from_bits(word)).units()),
+        _ => runtime::write_value(&mut text, value)?,
+    }
+    len.set(text.len() as i32);
+    Bytes::from_units(&text)
+}

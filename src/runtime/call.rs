@@ -1,0 +1,125 @@
+//! Calls whose target or types are known only at run time.
+
+use std::mem::MaybeUninit;
+
+use super::{Array, Callee, Closure, Dyn, FieldHash, Result, Thrown, Type, Value, Word};
+use super::{Looked, cast, error, look_up, null_access, to_dyn, typed};
+use crate::bytecode::TypeKind;
+
+/// HashLink's limit on a dynamic call, a bound value included.
+const MAX_DYNAMIC_ARGUMENTS: usize = 9;
+
+/// Calls `callee` with `bound`, if any, and then `argument(index, type)` for each remaining parameter.
+///
+/// The arguments are gathered on the stack, where the collector sees them.
+#[inline(always)]
+fn call_with(callee: Callee, bound: Option<Word>, argument: impl FnMut(usize, Type) -> Result<Word>) -> Result<Word> {
+    #[inline(always)]
+    fn gather<const ROOM: usize>(
+        callee: Callee,
+        params: &[Type],
+        bound: Option<Word>,
+        mut argument: impl FnMut(usize, Type) -> Result<Word>,
+    ) -> Result<Word> {
+        let mut room = [MaybeUninit::uninit(); ROOM];
+        let first = usize::from(bound.is_some());
+        room[0].write(bound.unwrap_or(0));
+        let args = &mut room[..params.len()];
+        for (index, &param) in params.iter().enumerate().skip(first) {
+            args[index].write(argument(index - first, param)?);
+        }
+        // SAFETY: each word up to the number of parameters was written.
+        callee.call(unsafe { args.assume_init_ref() })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn gather_many(
+        callee: Callee,
+        bound: Option<Word>,
+        argument: &mut dyn FnMut(usize, Type) -> Result<Word>,
+    ) -> Result<Word> {
+        // A module counts parameters in a byte, and a wrapper adds one.
+        gather::<256>(callee, callee.ty().params(), bound, argument)
+    }
+
+    let (params, mut argument) = (callee.ty().params(), argument);
+    if params.len() <= 16 { gather::<16>(callee, params, bound, argument) } else { gather_many(callee, bound, &mut argument) }
+}
+
+/// Calls a closure with one word for each parameter of its type.
+#[inline]
+pub(crate) fn call_closure(closure: Closure, args: &[Word]) -> Result<Word> {
+    match closure.value() {
+        None => closure.callee().call(args),
+        bound => call_with(closure.callee(), bound, |index, _| Ok(args.get(index).copied().unwrap_or(0))),
+    }
+}
+
+/// Calls a `Dynamic`, and boxes the result. Extra arguments are ignored.
+pub(crate) fn call_dynamic(function: Option<Dyn>, args: &[Option<Dyn>]) -> Result<Option<Dyn>> {
+    let function = function.ok_or_else(null_access)?;
+    let Some(closure) = function.downcast::<Closure>().map(Closure::unwrapped) else {
+        return Err(error(format_args!("Can't call a value of type {}", function.ty())));
+    };
+    let receiver = closure.varargs_receiver();
+    let bound = usize::from(receiver.is_none() && closure.value().is_some());
+    if args.len() + bound > MAX_DYNAMIC_ARGUMENTS {
+        return Err(error("Too many arguments"));
+    }
+    if let Some(receiver) = receiver {
+        let array = Array::collect(Type::DYN, args, |&arg| Ok(arg))?;
+        return call_closure(receiver, &[array.to_word()]).map(typed);
+    }
+    let ty = closure.callee().ty();
+    if args.len() + bound < ty.params().len() {
+        return Err(missing_arguments(ty.params().len(), args.len() + bound));
+    }
+    let result = call_with(closure.callee(), closure.value(), |index, to| cast(args[index].to_word(), Type::DYN, to))?;
+    to_dyn(result, ty.result())
+}
+
+#[cold]
+fn missing_arguments(expected: usize, passed: usize) -> Thrown {
+    error(format_args!("Missing arguments : {expected} expected but {passed} passed"))
+}
+
+/// Calls a closure as if it had the function type `ty`, converting the arguments and the result.
+#[inline]
+pub(super) fn call_converting(closure: Closure, ty: Type, args: &[Word]) -> Result<Word> {
+    let Some(receiver) = closure.varargs_receiver() else {
+        return call_callee_converting(closure.callee(), closure.value(), ty, args);
+    };
+    let array = Array::collect(Type::DYN, args.iter().zip(ty.params()), |(&arg, &from)| to_dyn(arg, from))?;
+    cast(call_closure(receiver, &[array.to_word()])?, Type::DYN, ty.result())
+}
+
+fn call_callee_converting(callee: Callee, bound: Option<Word>, ty: Type, args: &[Word]) -> Result<Word> {
+    let given = ty.params();
+    let result = call_with(callee, bound, |index, to| match given.get(index) {
+        Some(&from) => cast(args[index], from, to),
+        // A method may have optional parameters that the structure's type does not mention.
+        None if to.is_pointer() => Ok(0),
+        None => Err(missing_arguments(callee.ty().params().len() - usize::from(bound.is_some()), given.len())),
+    })?;
+    cast(result, callee.ty().result(), ty.result())
+}
+
+/// Calls the method or function field `name` of an object, as one of type `ty`, which has no receiver. This is how a
+/// view calls a method that it has no pointer for.
+pub(crate) fn call_method_by_name(object: Word, name: FieldHash, ty: Type, args: &[Word]) -> Result<Word> {
+    let object: Dyn = typed::<Option<Dyn>>(object).ok_or_else(null_access)?;
+    let uncallable = |ty: Type| error(format_args!("Field {name} is of type {ty} and cannot be called"));
+    match look_up(object, name)? {
+        Looked::Method { callee, receiver } => return call_callee_converting(callee, Some(receiver), ty, args),
+        Looked::Value(_, stored) if !matches!(stored.kind(), TypeKind::Fun | TypeKind::Dyn) => {
+            return Err(uncallable(stored));
+        }
+        Looked::Value(word @ 1.., _) => {
+            let value: Dyn = typed(word);
+            return call_converting(value.downcast().ok_or_else(|| uncallable(value.ty()))?, ty, args);
+        }
+        Looked::Value(..) | Looked::Absent => {}
+    }
+    Err(error(format_args!("{} has no method {name}", object.behind_view().ty())))
+}

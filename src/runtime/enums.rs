@@ -1,0 +1,105 @@
+//! Enum values.
+
+use std::mem::offset_of;
+use std::ptr::NonNull;
+
+use super::{Constructor, Handle, Headed, Result, Type, Word, check_stack, dyn_compare, load, store, to_dyn};
+use crate::bytecode::TypeKind;
+use crate::gc;
+
+/// `venum`. The parameters follow the tag, each at its own alignment.
+#[repr(C)]
+struct EnumHeader {
+    ty: Type,
+    tag: u32,
+}
+
+/// A value of an enum type.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[repr(transparent)]
+pub(crate) struct Enum(NonNull<EnumHeader>);
+
+// SAFETY: a transparent wrapper of one non-null pointer.
+unsafe impl Handle for Enum {}
+
+impl Headed for Enum {
+    const KIND: TypeKind = TypeKind::Enum;
+}
+
+/// A value whose parameters are all zero.
+#[inline]
+pub(crate) fn alloc_enum(ty: Type, tag: u32) -> Result<Enum> {
+    let constructor = &ty.constructors()[tag as usize];
+    let block = gc::alloc(constructor.size(), constructor.block_kind())?.cast::<EnumHeader>().as_ptr();
+    // SAFETY: the block is fresh. The fields are written one by one, as the header's padding may be a parameter.
+    unsafe {
+        (&raw mut (*block).ty).write(ty);
+        (&raw mut (*block).tag).write(tag);
+        Ok(Enum(NonNull::new_unchecked(block)))
+    }
+}
+
+impl Enum {
+    pub(crate) const TAG_OFFSET: usize = offset_of!(EnumHeader, tag);
+
+    #[inline]
+    pub(crate) fn ty(self) -> Type {
+        self.as_dyn().ty()
+    }
+
+    #[inline]
+    pub(crate) fn tag(self) -> u32 {
+        // SAFETY: the handle points at an enum value.
+        unsafe { (*self.0.as_ptr()).tag }
+    }
+
+    #[inline]
+    pub(crate) fn constructor(self) -> &'static Constructor {
+        &self.ty().constructors()[self.tag() as usize]
+    }
+
+    #[inline]
+    fn place(self, index: usize) -> (*mut u8, Type) {
+        let constructor = self.constructor();
+        (self.as_dyn().as_ptr().wrapping_add(constructor.offsets()[index] as usize), constructor.params()[index])
+    }
+
+    /// A parameter and its type.
+    #[inline]
+    pub(crate) fn param(self, index: usize) -> (Word, Type) {
+        let (address, ty) = self.place(index);
+        // SAFETY: the constructor says that a value of this type is there.
+        (unsafe { load(address, ty) }, ty)
+    }
+
+    #[inline]
+    pub(crate) fn set_param(self, index: usize, word: Word) {
+        let (address, ty) = self.place(index);
+        // SAFETY: as in `param`.
+        unsafe { store(address, ty, word) }
+    }
+
+    /// `Type.enumEq`: the same constructor, with parameters that are equal, or are enums equal in this way.
+    pub(crate) fn deep_equals(self, other: Enum) -> Result<bool> {
+        if self == other || self.ty() != other.ty() || self.tag() != other.tag() {
+            return Ok(self == other);
+        }
+        check_stack()?;
+        for index in 0..self.constructor().params().len() {
+            let ((ours, ty), (theirs, _)) = (self.param(index), other.param(index));
+            let equal = if ours == theirs && !ty.class().is_float() {
+                true
+            } else {
+                let (ours, theirs) = (to_dyn(ours, ty)?, to_dyn(theirs, ty)?);
+                match (ours.and_then(|value| value.downcast::<Enum>()), theirs.and_then(|value| value.downcast())) {
+                    (Some(ours), Some(theirs)) => ours.deep_equals(theirs)?,
+                    _ => dyn_compare(ours, theirs)? == 0,
+                }
+            };
+            if !equal {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}

@@ -1,0 +1,161 @@
+//! What an instance is to the runtime and the natives.
+
+use std::alloc::Layout;
+use std::any::{Any, TypeId};
+use std::ffi::OsString;
+use std::io::Write;
+use std::mem;
+use std::path::{Path, PathBuf};
+use std::ptr::NonNull;
+use std::sync::{Arc, OnceLock};
+
+use bumpalo::Bump;
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::memo::Memo;
+use super::shape::Shapes;
+use super::types::Interned;
+use super::view::Plan;
+use super::{Bytes, Callee, Dyn, OwnedCallee, Result, Type, Word};
+
+/// How an instance was started.
+#[derive(Default)]
+pub(crate) struct Settings {
+    /// The program's arguments, without its own name.
+    pub(crate) args: Vec<OsString>,
+    /// The module's file; empty if it came from memory.
+    pub(crate) program: PathBuf,
+    /// Where the program prints; the process's standard output if absent.
+    pub(crate) output: Option<Mutex<Box<dyn Write + Send>>>,
+    /// Whether objects leave room for fields that a reload adds.
+    pub(crate) reloadable: bool,
+}
+
+/// The half of a declared type that the runtime needs now.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub(crate) enum Part {
+    /// [`Type::define_fields`] for a class or a virtual, [`Type::define_constructors`] for an enum.
+    Layout,
+    /// [`Type::define_methods`].
+    Methods,
+}
+
+/// What the layers above do for a realm. The realm owns its hooks, so they must not own it.
+pub(crate) trait Hooks: Send + Sync {
+    /// Defines a part of a type that was only declared. Any thread may ask, also two at once and one that is not
+    /// attached, so this must not allocate on the collected heap. The runtime holds no lock meanwhile.
+    fn define(&self, ty: Type, part: Part);
+
+    /// `hl.Api.checkReload`: whether changed code was loaded.
+    fn check_reload(&self, _other_file: Option<&Path>) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// Loads another module into the instance and runs it; false if it cannot be loaded.
+    fn load_plugin(&self, _file: &Path) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// The class or enum object that the program already has for a plug-in's type, given its statics' type.
+    fn resolve_type(&self, _ty: Type, _statics: Type) -> Result<Option<Dyn>> {
+        Ok(None)
+    }
+
+    /// The program is between two frames: it is about to wait, sleep or show a picture.
+    fn frame_boundary(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// The owner of one instance's types, shapes, constants and native state.
+pub(crate) struct Realm {
+    settings: Settings,
+    hooks: OnceLock<Box<dyn Hooks>>,
+    state: Mutex<FxHashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
+    callees: Mutex<Vec<OwnedCallee>>,
+    pub(super) interned: Mutex<Interned>,
+    pub(super) shapes: Shapes,
+    pub(super) plans: Memo<Plan>,
+    // Last, since the fields above may look at types as they drop.
+    arena: Mutex<Bump>,
+}
+
+impl Realm {
+    pub(crate) fn new(settings: Settings) -> Arc<Self> {
+        Arc::new(Self {
+            settings,
+            hooks: OnceLock::new(),
+            state: Mutex::default(),
+            callees: Mutex::default(),
+            interned: Mutex::default(),
+            shapes: Shapes::new(),
+            plans: Memo::new(),
+            arena: Mutex::default(),
+        })
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.settings
+    }
+
+    pub(crate) fn set_hooks(&self, hooks: Box<dyn Hooks>) {
+        assert!(self.hooks.set(hooks).is_ok(), "a realm's hooks are set once");
+    }
+
+    pub(crate) fn hooks(&self) -> &dyn Hooks {
+        &**self.hooks.get().expect("a realm has hooks before its code runs")
+    }
+
+    /// The instance's one `T`, made on first use and dropped with the realm.
+    pub(crate) fn state<T: Any + Default + Send + Sync>(&self) -> &T {
+        let id = TypeId::of::<T>();
+        let existing = self.state.lock().get(&id).map(Arc::as_ptr);
+        let state = existing.unwrap_or_else(|| {
+            let fresh = Arc::new(T::default());
+            Arc::as_ptr(self.state.lock().entry(id).or_insert_with(|| fresh.clone()))
+        });
+        // SAFETY: the entry for this id is a `T`, and stays until the realm drops.
+        unsafe { &*state.cast() }
+    }
+
+    /// Keeps a callee for as long as the realm lives.
+    pub(crate) fn keep_callee(&self, owned: OwnedCallee) -> Callee {
+        let callee = *owned;
+        self.callees.lock().push(owned);
+        callee
+    }
+
+    /// Zeroed memory, aligned to a word, that lives as long as the realm. The collector does not scan it.
+    pub(crate) fn alloc_zeroed(&self, size: usize) -> NonNull<u8> {
+        let layout = Layout::from_size_align(size, align_of::<Word>()).expect("a size fits the address space");
+        let block = self.arena.lock().alloc_layout(layout);
+        // SAFETY: the block is fresh and of this size.
+        unsafe { block.write_bytes(0, size) };
+        block
+    }
+
+    /// Moves a value into the realm's arena, where it is never dropped.
+    pub(crate) fn alloc<T>(&self, value: T) -> &'static mut T {
+        const { assert!(!mem::needs_drop::<T>(), "the arena runs no destructors") };
+        let mut place = NonNull::from(self.arena.lock().alloc(value));
+        // SAFETY: the arena is never reset, and `'static` stands for the realm's life in this layer.
+        unsafe { place.as_mut() }
+    }
+
+    pub(crate) fn alloc_slice<T: Copy>(&self, values: &[T]) -> &'static mut [T] {
+        let mut place = NonNull::from(self.arena.lock().alloc_slice_copy(values));
+        // SAFETY: as in `alloc`.
+        unsafe { place.as_mut() }
+    }
+
+    /// `text` as UTF-16 with a NUL after it, and its length in units without the NUL.
+    pub(crate) fn alloc_text(&self, text: &str) -> (Bytes, usize) {
+        // No character takes more UTF-16 units than UTF-8 bytes.
+        let start = self.alloc_zeroed((text.len() + 1) * size_of::<u16>()).cast::<u16>();
+        // SAFETY: the block is fresh, zeroed and of this size.
+        let units = unsafe { NonNull::slice_from_raw_parts(start, text.len() + 1).as_mut() };
+        let len = units.iter_mut().zip(text.encode_utf16()).map(|(place, unit)| *place = unit).count();
+        (Bytes::from_static(units), len)
+    }
+}

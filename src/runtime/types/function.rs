@@ -1,0 +1,103 @@
+//! Function and method types.
+
+use std::{ptr, slice};
+
+use smallvec::SmallVec;
+
+use super::{Published, Type, TypeData};
+use crate::bytecode::TypeKind;
+use crate::runtime::{Callee, Realm};
+
+/// `hl_type_fun`, as far as C code reads it.
+#[repr(C)]
+struct FunctionData {
+    params: *const Type,
+    result: Type,
+    /// -1 for a function that takes any number.
+    arity: i32,
+    /// In HashLink, the type before its first argument was bound. Types are shared here, so ask the closure's callee.
+    _parent: usize,
+    bound: Published<TypeData>,
+    wrapper: Published<Callee>,
+}
+
+// SAFETY: `params` points at immutable types.
+unsafe impl Sync for FunctionData {}
+
+impl FunctionData {
+    const fn new(params: &'static [Type], arity: i32, result: Type) -> Self {
+        Self { params: params.as_ptr(), result, arity, _parent: 0, bound: Published::none(), wrapper: Published::none() }
+    }
+}
+
+impl Realm {
+    /// A function type, or a virtual's method type, as `kind` says.
+    pub(crate) fn function_type(&self, kind: TypeKind, params: &[Type], result: Type) -> Type {
+        let mut signature = SmallVec::<[Type; 16]>::new();
+        signature.push(result);
+        signature.extend_from_slice(params);
+        let which = usize::from(kind == TypeKind::Method);
+        let mut interned = self.interned.lock();
+        let signature: &'static [Type] = match interned.functions.get_key_value(&signature[..]) {
+            Some((_, types)) if let Some(ty) = types[which] => return ty,
+            Some((signature, _)) => signature,
+            None => self.alloc_slice(&signature),
+        };
+        let ty = self.new_type(kind, self.alloc(FunctionData::new(&signature[1..], params.len() as i32, result)), 0);
+        interned.functions.entry(signature).or_default()[which] = Some(ty);
+        ty
+    }
+}
+
+impl Type {
+    /// The type of what `Reflect.makeVarArgs` returns. It has no parameters of its own.
+    pub(crate) const VARARGS: Self = {
+        static FUNCTION: FunctionData = FunctionData::new(&[], -1, Type::VOID);
+        static DATA: TypeData = TypeData::new(TypeKind::Fun, (&raw const FUNCTION).cast(), ptr::null(), 0);
+        Self(&DATA)
+    };
+
+    /// Whether this is a function type or a method type.
+    #[inline(always)]
+    pub(crate) fn is_function(self) -> bool {
+        matches!(self.kind(), TypeKind::Fun | TypeKind::Method)
+    }
+
+    #[inline(always)]
+    fn function_data(self) -> &'static FunctionData {
+        assert!(self.is_function(), "the type is a function's");
+        // SAFETY: the detail of these kinds.
+        unsafe { self.detail() }
+    }
+
+    #[inline]
+    pub(crate) fn params(self) -> &'static [Type] {
+        let data = self.function_data();
+        // SAFETY: the pointer and the length came from one slice.
+        unsafe { slice::from_raw_parts(data.params, data.arity.max(0) as usize) }
+    }
+
+    /// The number of parameters, or -1 for [`Self::VARARGS`].
+    #[inline]
+    pub(crate) fn arity(self) -> i32 {
+        self.function_data().arity
+    }
+
+    #[inline]
+    pub(crate) fn result(self) -> Type {
+        self.function_data().result
+    }
+
+    /// The type of a closure that binds this function's first argument.
+    #[inline]
+    pub(crate) fn bound(self) -> Type {
+        let cell = &self.function_data().bound;
+        let make = || cell.set(self.realm().function_type(TypeKind::Fun, &self.params()[1..], self.result()).0);
+        Self(cell.get().unwrap_or_else(make))
+    }
+
+    /// Where the callee of wrappers that have this type is kept.
+    pub(in crate::runtime) fn wrapper_cell(self) -> &'static Published<Callee> {
+        &self.function_data().wrapper
+    }
+}

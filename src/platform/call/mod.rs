@@ -1,1 +1,145 @@
-//! Calls between Rust, C and compiled code.
+//! Crossing between Rust, compiled code and C: the few lines of assembly, and the conventions they rely on.
+//!
+//! Compiled functions take their first [`INT_ARGUMENTS`] integers and [`FLOAT_ARGUMENTS`] floats in registers, and the
+//! rest in a buffer of the thread. Nothing is ever passed on the stack, so one fixed stub serves every signature and
+//! start-up needs no run of Cranelift.
+
+mod code_space;
+#[cfg(target_arch = "x86_64")]
+mod x86_64;
+#[cfg(target_arch = "x86_64")]
+use x86_64 as cpu;
+
+pub(crate) use code_space::CodePages;
+pub(crate) use cpu::{
+    DISPATCH_OFFSET, FALLBACK_OFFSET, FLOAT_ARGUMENTS, INT_ARGUMENTS, bail_out, c_arguments, call_c, enter_compiled,
+    from_c_stub, from_compiled_stub, preserving_stub, resume_at_handler, write_callee_thunk,
+    write_exit_thunk,
+};
+
+/// How the machine holds a value. Booleans are `U8` and pointers `I64`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Class {
+    Void,
+    U8,
+    U16,
+    I32,
+    I64,
+    F32,
+    F64,
+}
+
+impl Class {
+    pub(crate) const fn size(self) -> usize {
+        match self {
+            Class::Void => 0,
+            Class::U8 => 1,
+            Class::U16 => 2,
+            Class::I32 | Class::F32 => 4,
+            Class::I64 | Class::F64 => 8,
+        }
+    }
+
+    pub(crate) const fn is_float(self) -> bool {
+        matches!(self, Class::F32 | Class::F64)
+    }
+
+    /// Clears the bits of a register that are not part of the value.
+    #[inline]
+    pub(crate) const fn truncate(self, bits: u64) -> u64 {
+        const MASKS: [u64; 7] = [0, 0xFF, 0xFFFF, 0xFFFF_FFFF, u64::MAX, 0xFFFF_FFFF, u64::MAX];
+        bits & MASKS[self as usize]
+    }
+}
+
+/// The argument registers of a call. The first of each kind also carries the result back.
+#[derive(Default)]
+#[repr(C)]
+pub(crate) struct Registers {
+    pub ints: [u64; 8],
+    pub floats: [u64; 8],
+}
+
+impl Registers {
+    #[inline]
+    pub(crate) fn result(&self, class: Class) -> u64 {
+        class.truncate(if class.is_float() { self.floats[0] } else { self.ints[0] })
+    }
+
+    #[inline]
+    pub(crate) fn set_result(&mut self, bits: u64) {
+        (self.ints[0], self.floats[0]) = (bits, bits);
+    }
+}
+
+/// Where one argument of a compiled function travels.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Place {
+    Nowhere,
+    Int(usize),
+    Float(usize),
+    Overflow(usize),
+}
+
+/// Hands out the places of a compiled function's arguments, from left to right.
+#[derive(Default)]
+pub(crate) struct Places {
+    ints: usize,
+    floats: usize,
+    overflow: usize,
+}
+
+impl Places {
+    #[inline]
+    pub(crate) fn next(&mut self, class: Class) -> Place {
+        let take = |count: &mut usize| std::mem::replace(count, *count + 1);
+        match class {
+            Class::Void => Place::Nowhere,
+            Class::F32 | Class::F64 if self.floats < FLOAT_ARGUMENTS => Place::Float(take(&mut self.floats)),
+            Class::U8 | Class::U16 | Class::I32 | Class::I64 if self.ints < INT_ARGUMENTS => {
+                Place::Int(take(&mut self.ints))
+            }
+            _ => Place::Overflow(take(&mut self.overflow)),
+        }
+    }
+}
+
+/// A compiled frame, and the address in it that its current call returns to.
+///
+/// The stubs that leave compiled code write one at the address in the pinned register.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub(crate) struct Frame {
+    pub pointer: usize,
+    pub return_address: usize,
+}
+
+impl Frame {
+    /// # Safety
+    /// The frame must be live, and belong to compiled code.
+    #[inline]
+    pub(crate) unsafe fn caller(self) -> Frame {
+        // SAFETY: on every supported CPU, a frame pointer points at the caller's, followed by the return address.
+        unsafe { (self.pointer as *const Frame).read() }
+    }
+}
+
+/// The bytes of code in one thunk, and of data in its slot.
+pub(crate) const THUNK_SIZE: usize = 32;
+/// From a thunk to its slot. A multiple of every page size, so that code and data never share a page.
+pub(crate) const SLOT_DISTANCE: usize = 64 * 1024;
+
+/// What the stubs call in Rust. Each receives the slot of the thunk that was called.
+pub(crate) trait Landing {
+    /// Compiled code called a function that has no compiled code.
+    ///
+    /// # Safety
+    /// Only [`from_compiled_stub`] may call this.
+    unsafe extern "C" fn from_compiled(slot: usize, registers: &mut Registers);
+
+    /// C called a function pointer.
+    ///
+    /// # Safety
+    /// Only [`from_c_stub`] may call this.
+    unsafe extern "C" fn from_c(slot: usize, registers: &mut Registers, stack: *const u64);
+}

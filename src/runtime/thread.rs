@@ -1,0 +1,301 @@
+//! A thread that runs Haxe. Compiled code holds its address in the pinned register.
+
+use super::code_map::SiteCache;
+use super::stack::Activation;
+use super::{Abort, Realm, Result, Symbol, Thrown, Word, error, throw};
+use crate::gc::{self, Mutator};
+use crate::platform::{self, Frame};
+use parking_lot::Mutex;
+use std::cell::{Cell, RefCell};
+use std::collections::VecDeque;
+use std::mem::offset_of;
+use std::ptr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicPtr, Ordering};
+use std::time::Duration;
+
+/// The stack kept in reserve for natives and for reporting an overflow, unless that is over a quarter of it.
+const STACK_RESERVE: usize = 256 << 10;
+/// The format counts arguments in a byte, and a closure adds its bound value.
+const MAX_ARGUMENTS: usize = 256;
+const HAS_TASKS: u32 = 1;
+
+/// Work that one thread hands to another. An `Err` leaves the Haxe code that the thread is running, so it must come
+/// from [`abort`](super::abort): the places that poll have no handlers.
+pub(crate) type Task = Box<dyn FnOnce() -> Result<()> + Send>;
+
+#[repr(C)]
+pub(crate) struct Thread {
+    /// Where compiled code last called out. It is first because the stubs write it.
+    pub(super) exit: Cell<Frame>,
+    mutator: Mutator,
+    pub(super) roots: Roots,
+    pub(super) activation: Cell<*const Activation>,
+    realm: AtomicPtr<Realm>,
+    pub(super) trace: RefCell<Vec<Symbol>>,
+    pub(super) abort: RefCell<Option<Abort>>,
+    pub(super) error_handler_scope: Cell<Option<Symbol>>,
+    pub(super) sites: SiteCache,
+    tasks: Mutex<VecDeque<Task>>,
+    os_thread: std::thread::Thread,
+}
+
+/// The Haxe values that a thread holds outside its stack.
+#[repr(C)]
+pub(super) struct Roots {
+    /// The result of a helper that preserves every register.
+    result: Cell<Word>,
+    pub exception: Cell<Word>,
+    pub error_handler: Cell<Word>,
+    overflow_arguments: [Cell<Word>; MAX_ARGUMENTS],
+}
+
+// SAFETY: other threads use only the atomics, the locks and the mutator, or walk the stack while this one is stopped.
+unsafe impl Sync for Thread {}
+// SAFETY: as above.
+unsafe impl Send for Thread {}
+
+static ALL: Mutex<Vec<Arc<Thread>>> = Mutex::new(Vec::new());
+
+thread_local! {
+    static CURRENT: Cell<*const Thread> = const { Cell::new(ptr::null()) };
+    static ATTACHMENT: Cell<Option<Attachment>> = const { Cell::new(None) };
+}
+
+/// Detaches its thread when dropped, at the latest when the OS thread ends.
+struct Attachment(Arc<Thread>);
+
+impl Drop for Attachment {
+    fn drop(&mut self) {
+        ALL.lock().retain(|thread| !Arc::ptr_eq(thread, &self.0));
+        self.0.mutator.detach();
+        CURRENT.set(ptr::null());
+    }
+}
+
+impl Thread {
+    pub(crate) const MUTATOR_OFFSET: usize = offset_of!(Thread, mutator);
+    pub(crate) const RESULT_OFFSET: usize = offset_of!(Thread, roots.result);
+    pub(crate) const OVERFLOW_ARGUMENTS_OFFSET: usize = offset_of!(Thread, roots.overflow_arguments);
+
+    /// The current thread, which must be attached. The reference must not leave the thread.
+    #[inline(always)]
+    pub(crate) fn current() -> &'static Thread {
+        Self::try_current().expect("Haxe runs only inside `Thread::enter`")
+    }
+
+    #[inline(always)]
+    pub(crate) fn try_current() -> Option<&'static Thread> {
+        // SAFETY: the attachment keeps the thread alive while this is set.
+        unsafe { CURRENT.get().as_ref() }
+    }
+
+    /// The current thread, attached now if it was not. It is outside Haxe until it enters.
+    #[inline]
+    pub(crate) fn attached() -> &'static Thread {
+        Self::try_current().unwrap_or_else(Self::attach)
+    }
+
+    #[cold]
+    fn attach() -> &'static Thread {
+        let thread = Arc::new(Thread {
+            exit: Cell::default(),
+            mutator: Mutator::new(),
+            roots: Roots {
+                result: Cell::new(0),
+                exception: Cell::new(0),
+                error_handler: Cell::new(0),
+                overflow_arguments: [const { Cell::new(0) }; MAX_ARGUMENTS],
+            },
+            activation: Cell::new(ptr::null()),
+            realm: AtomicPtr::default(),
+            trace: RefCell::default(),
+            abort: RefCell::default(),
+            error_handler_scope: Cell::new(None),
+            sites: SiteCache::new(),
+            tasks: Mutex::default(),
+            os_thread: std::thread::current(),
+        });
+        // SAFETY: the `Arc` keeps the mutator and the roots in place until the attachment detaches them.
+        unsafe {
+            thread.mutator.set_extra_roots(ptr::from_ref(&thread.roots).cast(), size_of::<Roots>());
+            thread.mutator.attach();
+        }
+        let stack = thread.mutator.stack_bounds();
+        thread.mutator.set_stack_limit(stack.start + STACK_RESERVE.min(stack.len() / 4));
+        CURRENT.set(Arc::as_ptr(&thread));
+        ALL.lock().push(thread.clone());
+        ATTACHMENT.set(Some(Attachment(thread)));
+        Self::current()
+    }
+
+    /// Detaches the current thread before it ends or leaves its stack. It must have no Haxe frames.
+    pub(crate) fn detach() {
+        ATTACHMENT.take();
+    }
+
+    /// Runs `body` as Haxe code of `realm`, from any thread in any state.
+    #[inline]
+    pub(crate) fn enter<T>(realm: &Realm, body: impl FnOnce() -> T) -> T {
+        struct Leave(&'static Thread, gc::ThreadState, *mut Realm);
+        impl Drop for Leave {
+            #[inline]
+            fn drop(&mut self) {
+                self.0.realm.store(self.2, Ordering::Relaxed);
+                self.0.mutator.leave(self.1);
+            }
+        }
+        let thread = Self::attached();
+        let _leave = Leave(thread, thread.mutator.enter(), thread.realm.load(Ordering::Relaxed));
+        thread.realm.store(ptr::from_ref(realm).cast_mut(), Ordering::Relaxed);
+        body()
+    }
+
+    /// Makes `realm` current until another is, for a thread that C started.
+    ///
+    /// # Safety
+    /// The realm must outlive the thread's use of it.
+    pub(crate) unsafe fn adopt_realm(&self, realm: &Realm) {
+        self.realm.store(ptr::from_ref(realm).cast_mut(), Ordering::Relaxed);
+    }
+
+    /// The realm whose code the current thread runs.
+    #[inline]
+    pub(crate) fn realm(&self) -> &Realm {
+        self.try_realm().expect("Haxe runs only inside `Thread::enter`")
+    }
+
+    #[inline]
+    pub(crate) fn try_realm(&self) -> Option<&Realm> {
+        // SAFETY: `enter` borrows the realm for as long as it is set.
+        unsafe { self.realm.load(Ordering::Relaxed).as_ref() }
+    }
+
+    /// Whether the innermost Haxe code on this thread is the realm's. Any thread may ask.
+    pub(crate) fn runs(&self, realm: &Realm) -> bool {
+        ptr::eq(self.realm.load(Ordering::Relaxed), realm)
+    }
+
+    /// Every attached thread.
+    pub(crate) fn all() -> Vec<Arc<Thread>> {
+        ALL.lock().clone()
+    }
+
+    /// The current thread, in a form that can go to another.
+    pub(crate) fn handle() -> Arc<Thread> {
+        let thread = ptr::from_ref(Self::attached());
+        // SAFETY: the pointer comes from the attachment's `Arc`.
+        unsafe {
+            Arc::increment_strong_count(thread);
+            Arc::from_raw(thread)
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn mutator(&self) -> &Mutator {
+        &self.mutator
+    }
+
+    #[inline]
+    pub(super) fn overflow_argument(&self, index: usize) -> &Cell<Word> {
+        &self.roots.overflow_arguments[index]
+    }
+
+    #[inline]
+    pub(crate) fn set_result(&self, word: Word) {
+        self.roots.result.set(word);
+    }
+
+    #[inline]
+    pub(super) fn in_foreign_code<T>(&self, call: impl FnOnce() -> T) -> T {
+        self.mutator.enter_foreign();
+        let result = call();
+        self.mutator.leave_foreign();
+        result
+    }
+
+    #[inline]
+    pub(super) fn outside_foreign_code<T>(&self, body: impl FnOnce() -> T) -> T {
+        let before = self.mutator.enter();
+        let result = body();
+        self.mutator.leave(before);
+        result
+    }
+
+    /// Has this thread run `task` at its next poll, and wakes it if it is parked. Any thread may call this.
+    pub(crate) fn post(&self, task: Task) {
+        self.tasks.lock().push_back(task);
+        self.mutator.request(HAS_TASKS);
+        self.unpark();
+    }
+
+    /// Ends the thread's current or next [`Thread::park`]. Any thread may call this.
+    pub(crate) fn unpark(&self) {
+        self.os_thread.unpark();
+    }
+
+    /// Waits for [`Thread::unpark`], a task or the timeout, and polls. It can also end for no reason.
+    pub(crate) fn park(&self, timeout: Option<Duration>) -> Result<()> {
+        self.poll_if_asked()?;
+        gc::blocking(|| timeout.map_or_else(std::thread::park, std::thread::park_timeout));
+        self.poll_if_asked()
+    }
+
+    #[inline(always)]
+    pub(crate) fn poll_if_asked(&self) -> Result<()> {
+        if self.mutator.stack_limit() == usize::MAX { self.poll() } else { Ok(()) }
+    }
+
+    /// Serves a collection or reload that waits for this thread, and runs its tasks.
+    #[cold]
+    pub(crate) fn poll(&self) -> Result<()> {
+        if self.mutator.poll() & HAS_TASKS == 0 {
+            return Ok(());
+        }
+        // A task may post another, which is for a later poll.
+        let count = self.tasks.lock().len();
+        for _ in 0..count {
+            let Some(task) = self.tasks.lock().pop_front() else { break };
+            task().inspect_err(|_| self.mutator.request(HAS_TASKS))?;
+        }
+        Ok(())
+    }
+
+    /// Polls, and throws if the stack is nearly used up.
+    #[inline(always)]
+    pub(crate) fn check_stack(&self) -> Result<()> {
+        if platform::stack_pointer() < self.mutator.stack_limit() { self.stack_limit_reached() } else { Ok(()) }
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn stack_limit_reached(&self) -> Result<()> {
+        self.poll()?;
+        if platform::stack_pointer() < self.mutator.real_stack_limit() { Err(error("Stack overflow")) } else { Ok(()) }
+    }
+}
+
+/// [`Thread::check_stack`], for Rust code that recurses as deep as a program's data.
+#[inline(always)]
+pub(crate) fn check_stack() -> Result<()> {
+    Thread::current().check_stack()
+}
+
+impl From<gc::OutOfMemory> for Thrown {
+    #[cold]
+    fn from(_: gc::OutOfMemory) -> Thrown {
+        // The exception is static, since there may be no room for one.
+        static TEXT: [u16; 14] = {
+            let (mut units, mut index) = ([0; 14], 0);
+            while index < 13 {
+                units[index] = b"Out of memory"[index] as u16;
+                index += 1;
+            }
+            units
+        };
+        #[repr(C)]
+        struct TextBox(super::Type, &'static [u16; 14]);
+        static EXCEPTION: TextBox = TextBox(super::Type::BYTES, &TEXT);
+        throw(ptr::from_ref(&EXCEPTION) as Word)
+    }
+}

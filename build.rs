@@ -21,7 +21,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let upstream = find_pcre2_sys()?.join("upstream");
     let mut build = cc::Build::new();
-    for flag in ["HAVE_CONFIG_H", "HAVE_MEMMOVE", "PCRE2_STATIC", "SUPPORT_PCRE2_16", "SUPPORT_UNICODE", "SUPPORT_JIT"] {
+    for flag in ["HAVE_CONFIG_H", "HAVE_MEMMOVE", "PCRE2_STATIC", "SUPPORT_PCRE2_16", "SUPPORT_UNICODE", "SUPPORT_JIT"]
+    {
         build.define(flag, "1");
     }
     build

@@ -29,7 +29,8 @@ pub(crate) static SMALL_INTS: [BoxData; 256] = {
 pub(crate) const SMALLEST_INT: i32 = -128;
 
 /// The boxes of `false` and `true`.
-pub(crate) static BOOLS: [BoxData; 2] = [BoxData { ty: Type::BOOL, payload: 0 }, BoxData { ty: Type::BOOL, payload: 1 }];
+pub(crate) static BOOLS: [BoxData; 2] =
+    [BoxData { ty: Type::BOOL, payload: 0 }, BoxData { ty: Type::BOOL, payload: 1 }];
 
 /// A `Dynamic` that is not null.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]

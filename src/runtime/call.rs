@@ -44,7 +44,11 @@ fn call_with(callee: Callee, bound: Option<Word>, argument: impl FnMut(usize, Ty
     }
 
     let (params, mut argument) = (callee.ty().params(), argument);
-    if params.len() <= 16 { gather::<16>(callee, params, bound, argument) } else { gather_many(callee, bound, &mut argument) }
+    if params.len() <= 16 {
+        gather::<16>(callee, params, bound, argument)
+    } else {
+        gather_many(callee, bound, &mut argument)
+    }
 }
 
 /// Calls a closure with one word for each parameter of its type.

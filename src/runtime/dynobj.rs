@@ -6,8 +6,8 @@
 use std::cell::Cell;
 use std::mem::offset_of;
 use std::ptr::{self, NonNull};
-use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire};
 
 use super::field_table::{FieldTable, Member};
 use super::shape::{Origin, in_slot_order};

@@ -3,7 +3,8 @@
 use std::mem::offset_of;
 use std::ptr::NonNull;
 
-use super::{Constructor, Handle, Headed, Result, Type, Word, check_stack, dyn_compare, load, store, to_dyn};
+use super::{Constructor, Handle, Headed, Result, Type, Word};
+use super::{cast, check_stack, dyn_compare, load, safe_cast, store, to_dyn};
 use crate::bytecode::TypeKind;
 use crate::gc;
 
@@ -37,6 +38,32 @@ pub(crate) fn alloc_enum(ty: Type, tag: u32) -> Result<Enum> {
         (&raw mut (*block).tag).write(tag);
         Ok(Enum(NonNull::new_unchecked(block)))
     }
+}
+
+/// The index of a value's constructor in the current source, or -1 if a reload removed it.
+///
+/// A constructor whose parameters changed has a new tag, and older values follow it by name.
+#[inline]
+pub(crate) fn enum_index(value: Enum) -> i32 {
+    let (order, tag) = (value.ty().constructor_order(), value.tag());
+    if order.get(tag as usize) == Some(&tag) {
+        return tag as i32;
+    }
+    let (constructors, name) = (value.ty().constructors(), value.constructor().name_units());
+    order.iter().position(|&tag| constructors[tag as usize].name_units() == name).map_or(-1, |index| index as i32)
+}
+
+/// A copy of a value for code that knows another version of its constructor. A parameter is kept if it still has its
+/// position and fits its type, and is zero otherwise.
+#[cold]
+pub(crate) fn enum_as(value: Enum, tag: u32) -> Result<Enum> {
+    let copy = alloc_enum(value.ty(), tag)?;
+    for (index, (&from, &to)) in value.constructor().params().iter().zip(copy.constructor().params()).enumerate() {
+        if safe_cast(from, to) || to == Type::DYN || !from.is_pointer() && !to.is_pointer() && from != Type::VOID {
+            copy.set_param(index, cast(value.param(index).0, from, to)?);
+        }
+    }
+    Ok(copy)
 }
 
 impl Enum {

@@ -154,7 +154,14 @@ fn set(object: Dyn, name: FieldHash, from: Type, word: Word, cache: Option<&Fiel
 
 /// A dynamic object's field takes the value's type, while a class's converts the value to its own.
 #[inline(never)]
-fn set_converting(object: Dyn, found: Option<Found>, name: FieldHash, from: Type, word: Word, origin: Origin) -> Result<()> {
+fn set_converting(
+    object: Dyn,
+    found: Option<Found>,
+    name: FieldHash,
+    from: Type,
+    word: Word,
+    origin: Origin,
+) -> Result<()> {
     if let Some(object) = object.downcast::<DynObj>() {
         return object.set(name, from, word, origin);
     }

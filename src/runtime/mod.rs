@@ -11,6 +11,7 @@ mod call;
 mod callee;
 mod cast;
 mod closure;
+mod code_map;
 mod compare;
 mod dynobj;
 mod enums;
@@ -27,6 +28,7 @@ mod stack;
 mod text;
 mod thread;
 mod throw;
+mod thunks;
 mod types;
 mod view;
 mod word;
@@ -34,7 +36,7 @@ mod word;
 use std::fmt::Display;
 
 pub(crate) use self::{array::*, boxes::*, bytes::*, call::*, cast::*, closure::*, compare::*, dynobj::*, enums::*};
-pub(crate) use self::{callee::*, stack::*, thread::*, throw::*};
+pub(crate) use self::{callee::*, code_map::*, stack::*, thread::*, throw::*};
 pub(crate) use self::{fields::*, guid::*, names::*, object::*, realm::*, text::*, types::*, view::*, word::*};
 
 /// Throws a run-time error: as in HashLink, a box of UTF-16 text, which is not a `String`.

@@ -72,7 +72,7 @@ pub(crate) struct Symbol(pub u64);
 impl Symbol {
     const OP_BITS: u32 = 26;
 
-    fn op(self) -> u32 {
+    pub(crate) fn op(self) -> u32 {
         (self.0 & ((1 << Self::OP_BITS) - 1)) as u32
     }
 
@@ -105,10 +105,17 @@ pub(crate) struct Activation {
 
 enum Kind {
     /// `position` is zero while compiled code runs this frame's loop and stands for it.
-    Interpreted { position: Cell<Symbol> },
+    Interpreted {
+        position: Cell<Symbol>,
+    },
     /// `outer_exit` is where the compiled frames further up the stack were left.
-    Compiled { boundary: Cell<usize>, outer_exit: Frame },
-    Foreign { boundary: Cell<usize> },
+    Compiled {
+        boundary: Cell<usize>,
+        outer_exit: Frame,
+    },
+    Foreign {
+        boundary: Cell<usize>,
+    },
 }
 
 /// A frame met by [`Thread::walk`].

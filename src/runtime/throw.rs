@@ -3,7 +3,7 @@
 //! Rust code passes a throw on as `Err(Thrown)`. Only when no Rust frame with anything to drop is left does [`guard`]
 //! jump to a compiled handler, or [`guard_foreign`] past C's frames.
 
-use super::{MAX_TRACE_LENGTH, Symbol, Thread, Word};
+use super::{MAX_TRACE_LENGTH, Symbol, Thread, Word, call_closure, typed};
 use crate::platform;
 use std::any::Any;
 use std::ops::ControlFlow;
@@ -116,8 +116,7 @@ impl Thread {
         // What the closure itself throws is dropped, and must not call it again.
         let closure = self.roots.error_handler.take();
         let trace = self.trace.borrow().clone();
-        // SAFETY: only `set_error_handler` stores it, from a native that takes a closure of one dynamic argument.
-        if let Err(thrown) = unsafe { super::call_closure_word(closure, &[exception]) } {
+        if let Err(thrown) = call_closure(typed(closure), &[exception]) {
             self.catch(thrown).ok();
         }
         self.trace.replace(trace);

@@ -231,7 +231,8 @@ pub(crate) fn to_virtual(word: Word, ty: Type) -> Result<Word> {
 
 fn view_instance(object: Dyn, ty: Type) -> Result<Word> {
     let plan = Plan::of(object.ty(), ty);
-    let kept = plan.kept_at.map(|place| place_address(object.to_word(), place)).transpose()?.map(<*mut u8>::cast::<Word>);
+    let kept =
+        plan.kept_at.map(|place| place_address(object.to_word(), place)).transpose()?.map(<*mut u8>::cast::<Word>);
     // SAFETY: the address of a field of type `ty`.
     if let Some(view @ 1..) = kept.map(|field| unsafe { field.read() }) {
         return Ok(view);

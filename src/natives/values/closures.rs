@@ -40,7 +40,8 @@ fn get_closure_value(function: Option<Dyn>) -> Result<Option<Dyn>> {
 }
 
 fn fun_compare(a: Option<Dyn>, b: Option<Dyn>) -> bool {
-    let parts = |function: Option<Dyn>| function?.downcast::<Closure>().map(|closure| (closure.callee(), closure.value()));
+    let parts =
+        |function: Option<Dyn>| function?.downcast::<Closure>().map(|closure| (closure.callee(), closure.value()));
     a == b || matches!((parts(a), parts(b)), (Some(a), Some(b)) if a.0 == b.0 && (a.1.is_none() || a.1 == b.1))
 }
 

@@ -67,7 +67,9 @@ fn field_name(name: i32) -> Bytes {
 fn value_to_string(value: Option<Dyn>, len: Ref<i32>) -> Result<Bytes> {
     let mut text = Text::new();
     match value.map(|value| (value.ty(), value.unboxed())) {
-        Some((ty, word)) if ty == Type::I32 => text.extend(itoa::Buffer::new().format(word as i32).bytes().map(u16::from)),
+        Some((ty, word)) if ty == Type::I32 => {
+            text.extend(itoa::Buffer::new().format(word as i32).bytes().map(u16::from))
+        }
         Some((ty, word)) if ty == Type::F64 => text.extend(number_text::float(f64::from_bits(word)).units()),
         _ => runtime::write_value(&mut text, value)?,
     }

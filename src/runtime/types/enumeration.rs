@@ -68,9 +68,13 @@ impl Constructor {
         self.name
     }
 
-    pub(crate) fn name(&self) -> String {
+    pub(crate) fn name_units(&self) -> &'static [u16] {
         // SAFETY: the name ends with a NUL and never changes.
-        unsafe { self.name.to_text() }
+        unsafe { self.name.units() }
+    }
+
+    pub(crate) fn name(&self) -> String {
+        String::from_utf16_lossy(self.name_units())
     }
 
     #[inline]

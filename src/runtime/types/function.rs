@@ -26,7 +26,14 @@ unsafe impl Sync for FunctionData {}
 
 impl FunctionData {
     const fn new(params: &'static [Type], arity: i32, result: Type) -> Self {
-        Self { params: params.as_ptr(), result, arity, _parent: 0, bound: Published::none(), wrapper: Published::none() }
+        Self {
+            params: params.as_ptr(),
+            result,
+            arity,
+            _parent: 0,
+            bound: Published::none(),
+            wrapper: Published::none(),
+        }
     }
 }
 

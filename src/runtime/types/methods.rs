@@ -111,7 +111,9 @@ impl Type {
             for class in self.ancestry() {
                 let (inherited, own) = fields.split_at(class.layout().inherited.min(fields.len()));
                 members.extend(own.iter().filter(named).map(Member::field));
-                members.extend(class.methods().own.iter().filter(|own| own.name != FieldHash::UNNAMED).map(Member::method));
+                members.extend(
+                    class.methods().own.iter().filter(|own| own.name != FieldHash::UNNAMED).map(Member::method),
+                );
                 fields = inherited;
             }
         } else {

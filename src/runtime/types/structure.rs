@@ -86,11 +86,13 @@ impl Type {
 
     pub(super) fn define_structure(self, declared: &[(FieldHash, Type)]) {
         let realm = self.realm();
-        let mut by_hash: Vec<_> = declared.iter().zip(0..).map(|(&(name, ty), index)| Lookup { ty, name, index }).collect();
+        let mut by_hash: Vec<_> =
+            declared.iter().zip(0..).map(|(&(name, ty), index)| Lookup { ty, name, index }).collect();
         by_hash.sort_by_key(|field| field.name);
         let mut offsets = vec![0; declared.len()];
         for (rank, field) in by_hash.iter().enumerate() {
-            offsets[field.index as usize] = (Virtual::FIELDS_OFFSET + (declared.len() + rank) * size_of::<Word>()) as i32;
+            offsets[field.index as usize] =
+                (Virtual::FIELDS_OFFSET + (declared.len() + rank) * size_of::<Word>()) as i32;
         }
         let placed = |(&(name, ty), &offset)| Field::new(name, ty, Place::Inline(offset as u32));
         let fields = realm.alloc_slice(&declared.iter().zip(&offsets).map(placed).collect::<Vec<_>>());

@@ -1,5 +1,14 @@
 //! Everything that differs by operating system or processor.
 
+pub(crate) mod calendar;
+pub(crate) mod child;
+pub(crate) mod files;
+pub(crate) mod network;
+pub(crate) mod os_text;
+pub(crate) mod readiness;
+pub(crate) mod stream;
+pub(crate) mod system;
+
 mod call;
 mod memory;
 mod registers;

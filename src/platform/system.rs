@@ -1,0 +1,84 @@
+//! Facts about the system and the process: names, clocks, the locale and the keyboard.
+
+use std::ffi::{CStr, OsString};
+use std::time::Duration;
+
+use super::stream::{Standard, Stream};
+
+/// As `Sys.systemName` spells it.
+pub(crate) const NAME: &str = "Linux";
+
+/// The user's language and region.
+pub(crate) fn locale() -> Option<OsString> {
+    std::env::var_os("LANG")
+}
+
+/// Sets how C code on this thread names days and months. False if the system has no such locale.
+pub(crate) fn set_time_locale(name: &CStr) -> bool {
+    /// `LC_GLOBAL_LOCALE`, which must not be freed.
+    const GLOBAL: isize = -1;
+
+    // SAFETY: the name ends in NUL, and the replaced locale is no longer in use when it is freed.
+    unsafe {
+        let locale = libc::newlocale(libc::LC_TIME_MASK, name.as_ptr(), std::ptr::null_mut());
+        if locale.is_null() {
+            return false;
+        }
+        let replaced = libc::uselocale(locale);
+        if !replaced.is_null() && replaced as isize != GLOBAL {
+            libc::freelocale(replaced);
+        }
+    }
+    true
+}
+
+/// Processor time used by the whole process.
+pub(crate) fn process_cpu_time() -> Duration {
+    read_clock(libc::CLOCK_PROCESS_CPUTIME_ID)
+}
+
+/// Processor time used by the calling thread.
+pub(crate) fn thread_cpu_time() -> Duration {
+    read_clock(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+/// Time since some fixed moment, on a clock that nobody can set and that all processes share.
+pub(crate) fn monotonic_time() -> Duration {
+    read_clock(libc::CLOCK_MONOTONIC)
+}
+
+fn read_clock(clock: libc::clockid_t) -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a live local.
+    unsafe { libc::clock_gettime(clock, &mut time) };
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+/// Bytes of the process that are in physical memory.
+pub(crate) fn resident_memory() -> Option<u64> {
+    let status = std::fs::read_to_string("/proc/self/status").ok()?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
+    Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
+/// Reads one byte of standard input, with no echo and without waiting for a whole line.
+pub(crate) fn read_key() -> Option<u8> {
+    // SAFETY: the structure holds only integers.
+    let mut saved: libc::termios = unsafe { std::mem::zeroed() };
+    // SAFETY: the pointer is to a live local.
+    let is_terminal = unsafe { libc::tcgetattr(libc::STDIN_FILENO, &mut saved) } == 0;
+    let apply = |mode: &libc::termios| {
+        if is_terminal {
+            // SAFETY: the pointer is to a live value.
+            unsafe { libc::tcsetattr(libc::STDIN_FILENO, libc::TCSANOW, mode) };
+        }
+    };
+    let mut raw = saved;
+    // SAFETY: the pointer is to a live local.
+    unsafe { libc::cfmakeraw(&mut raw) };
+    apply(&raw);
+    let mut key = [0];
+    let count = Stream::standard(Standard::Input).read(&mut key);
+    apply(&saved);
+    (count == 1).then_some(key[0])
+}

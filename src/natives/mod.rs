@@ -3,6 +3,7 @@
 pub(crate) mod abi;
 mod handles;
 mod resolve;
+pub(crate) mod std;
 mod values;
 
 use abi::Native;
@@ -12,4 +13,6 @@ pub(crate) use resolve::{Builtin, ResolveError, resolve, signature};
 const LIBRARIES: &[(&str, &[&[Native]])] = &[
     // Objects, types, closures, arrays and errors.
     ("std", values::TABLES),
+    // Text, maps, files, threads and the rest of the system.
+    ("std", std::TABLES),
 ];

@@ -62,6 +62,11 @@ pub(crate) trait Hooks: Send + Sync {
         Ok(None)
     }
 
+    /// Runs `body` as the realm's code on a new thread, and deals with its exception or abort.
+    fn spawn_thread(&self, _body: super::Task) -> std::io::Result<()> {
+        Err(std::io::ErrorKind::Unsupported.into())
+    }
+
     /// The program is between two frames: it is about to wait, sleep or show a picture.
     fn frame_boundary(&self) -> Result<()> {
         Ok(())

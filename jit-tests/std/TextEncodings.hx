@@ -1,0 +1,24 @@
+import haxe.io.Bytes;
+
+/** UTF-8, URL escapes and letter case. **/
+class TextEncodings {
+	static function codes(text:String) {
+		return [for (i in 0...text.length) StringTools.hex(text.charCodeAt(i))].join(" ");
+	}
+
+	static function main() {
+		for (text in ["", "plain ASCII, longer than one vector of bytes", "é€😀 mixed\u{10000}"])
+			Sys.println(Bytes.ofString(text).toHex() + " " + codes(Bytes.ofString(text).toString()));
+		// Decoding ends at the first byte that is not UTF-8.
+		for (hex in ["61e962", "6180", "61e282"])
+			Sys.println(codes(Bytes.ofHex(hex).toString()));
+
+		for (text in ["a-b_c.d~e f+g/é€😀", ""])
+			Sys.println(StringTools.urlEncode(text));
+		for (text in ["a+b%20c%c3%A9%E2%82%AC%F0%9F%98%80", "100%", "%zz%4", "é%41", "%00a", "%C3", "%E2%82x"])
+			Sys.println(try codes(StringTools.urlDecode(text)) catch (e) e.message);
+
+		for (text in ["Hello, World @[`{", "ßÿµıİǅſ", "ΣσςΐᾀᾈᾳЖж", "😀\u{10400}"])
+			Sys.println(codes(text.toUpperCase()) + " / " + codes(text.toLowerCase()));
+	}
+}

@@ -1,0 +1,233 @@
+//! `sys.io.File` and the standard streams. Haxe passes null for a file that it has closed.
+
+use std::cell::Cell;
+use std::fs;
+use std::io::{self, Read, SeekFrom};
+
+use parking_lot::Mutex;
+
+use super::bytes::{view, view_mut};
+use super::file_system::with_path;
+use super::output;
+use super::text::{c_string, report};
+use crate::gc;
+use crate::natives::abi::{Abstract, Named, Native, Ref, natives};
+use crate::platform::stream::{Access, Standard, Stream};
+use crate::runtime::{self, Bytes, Result, Thread};
+
+pub(super) const NATIVES: &[Native] = natives![
+    file_stdin,
+    file_stdout,
+    file_stderr,
+    file_open / 3,
+    file_close,
+    file_read / 4,
+    file_read_char,
+    file_write / 4,
+    file_write_char,
+    file_flush,
+    file_seek,
+    file_seek2,
+    file_tell,
+    file_tell2,
+    file_eof,
+    file_contents / 2,
+    file_error_code,
+];
+
+enum File {
+    /// `None` once closed.
+    Stream(Mutex<Option<Stream>>),
+    /// The instance's standard output, which is a stream only if the host gave no sink.
+    Output,
+}
+
+impl Named for File {
+    const NAME: &'static str = "hl_fdesc";
+}
+
+type Handle = Option<Abstract<File>>;
+
+thread_local!(static ERROR_CODE: Cell<i32> = const { Cell::new(0) });
+
+/// Keeps the cause of a failure for [`file_error_code`], since the runtime's own work may overwrite the system's.
+fn note(error: &io::Error) {
+    ERROR_CODE.set(error.raw_os_error().unwrap_or(0));
+}
+
+fn note_unless(succeeded: bool) -> bool {
+    if !succeeded {
+        note(&io::Error::last_os_error());
+    }
+    succeeded
+}
+
+fn file_error_code() -> i32 {
+    ERROR_CODE.get()
+}
+
+/// Runs an operation that may wait. `None` if the file is closed.
+fn with_stream<T>(file: Handle, operation: impl FnOnce(&mut Stream) -> T) -> Option<T> {
+    match &*file? {
+        File::Stream(stream) => gc::blocking(|| stream.lock().as_mut().map(operation)),
+        File::Output if Thread::current().realm().settings().output.is_some() => None,
+        File::Output => Some(gc::blocking(|| operation(&mut Stream::standard(Standard::Output)))),
+    }
+}
+
+fn handle(stream: Stream) -> Result<Abstract<File>> {
+    Abstract::new(File::Stream(Mutex::new(Some(stream))))
+}
+
+fn file_stdin() -> Result<Abstract<File>> {
+    handle(Stream::standard(Standard::Input))
+}
+
+fn file_stdout() -> Result<Abstract<File>> {
+    Abstract::new(File::Output)
+}
+
+fn file_stderr() -> Result<Abstract<File>> {
+    handle(Stream::standard(Standard::Error))
+}
+
+/// # Safety
+/// The path must end with a NUL.
+unsafe fn file_open(path: Bytes, mode: i32, binary: bool) -> Result<Handle> {
+    let access = match mode {
+        0 => Access::Read,
+        1 => Access::Write,
+        2 => Access::Append,
+        3 => Access::Update,
+        _ => return Err(runtime::error(format_args!("Invalid file mode {mode}"))),
+    };
+    // SAFETY: the caller's promise.
+    unsafe { with_path(path, |path| Stream::open(path, access, binary).inspect_err(note)) }.map(handle).transpose()
+}
+
+/// A standard stream is only flushed: it belongs to the process, not to the instance.
+fn file_close(file: Handle) {
+    match file.as_deref() {
+        Some(File::Stream(stream)) => gc::blocking(|| *stream.lock() = None),
+        _ => _ = file_flush(file),
+    }
+}
+
+fn read(file: Handle, buffer: &mut [u8]) -> Option<usize> {
+    with_stream(file, |stream| {
+        let count = stream.read(buffer);
+        note_unless(count == buffer.len() || stream.has_ended());
+        count
+    })
+}
+
+fn write(file: Handle, bytes: &[u8]) -> Option<usize> {
+    let checked = |count| {
+        note_unless(count == bytes.len());
+        count
+    };
+    if let File::Output = *file? {
+        let realm = Thread::current().realm();
+        return Some(gc::blocking(|| checked(output::write(realm, bytes))));
+    }
+    with_stream(file, |stream| checked(stream.write(bytes)))
+}
+
+/// # Safety
+/// The range must lie inside `buffer`.
+unsafe fn file_read(file: Handle, buffer: Option<Bytes>, pos: i32, len: i32) -> Result<i32> {
+    // SAFETY: the caller's promise.
+    Ok(read(file, unsafe { view_mut(buffer, pos, len) }?).map_or(-1, |count| count as i32))
+}
+
+fn file_read_char(file: Handle) -> i32 {
+    let mut byte = [0];
+    if read(file, &mut byte) == Some(1) { byte[0].into() } else { -2 }
+}
+
+/// # Safety
+/// The range must lie inside `bytes`.
+unsafe fn file_write(file: Handle, bytes: Option<Bytes>, pos: i32, len: i32) -> Result<i32> {
+    // SAFETY: the caller's promise.
+    Ok(write(file, unsafe { view(bytes, pos, len) }?).map_or(-1, |count| count as i32))
+}
+
+fn file_write_char(file: Handle, byte: i32) -> bool {
+    write(file, &[byte as u8]) == Some(1)
+}
+
+fn file_flush(file: Handle) -> bool {
+    if let Some(File::Output) = file.as_deref() {
+        let realm = Thread::current().realm();
+        return gc::blocking(|| note_unless(output::flush(realm)));
+    }
+    with_stream(file, |stream| note_unless(stream.flush())).unwrap_or(false)
+}
+
+fn file_seek(file: Handle, offset: i32, origin: i32) -> bool {
+    file_seek2(file, offset.into(), origin)
+}
+
+/// Takes a `Float`, for files beyond 2 GB.
+fn file_seek2(file: Handle, offset: f64, origin: i32) -> bool {
+    let to = match origin {
+        0 if offset >= 0.0 => SeekFrom::Start(offset as u64),
+        1 => SeekFrom::Current(offset as i64),
+        2 => SeekFrom::End(offset as i64),
+        _ => return false,
+    };
+    with_stream(file, |stream| note_unless(stream.seek(to))).unwrap_or(false)
+}
+
+fn file_tell(file: Handle) -> i32 {
+    file_tell2(file) as i64 as i32
+}
+
+fn file_tell2(file: Handle) -> f64 {
+    with_stream(file, Stream::position).flatten().map_or(-1.0, |position| position as f64)
+}
+
+fn file_eof(file: Handle) -> bool {
+    with_stream(file, Stream::has_ended).unwrap_or(true)
+}
+
+/// The whole file, with a NUL after it. Null if it cannot be read, or is too long for an `Int`.
+///
+/// # Safety
+/// The path must end with a NUL.
+unsafe fn file_contents(path: Bytes, size: Option<Ref<i32>>) -> Result<Option<Bytes>> {
+    const LIMIT: u64 = i32::MAX as u64;
+    let open = |path: &_| fs::File::open(path).and_then(|file| Ok((file.metadata()?.len(), file))).inspect_err(note);
+    // SAFETY: the caller's promise.
+    let Some((expected @ ..LIMIT, mut file)) = (unsafe { with_path(path, open) }) else { return Ok(None) };
+    let (len, contents) = if expected == 0 {
+        // Pipes and the kernel's own files do not know their length.
+        let mut contents = Vec::new();
+        let Ok(len) = gc::blocking(|| file.take(LIMIT).read_to_end(&mut contents)).inspect_err(note) else {
+            return Ok(None);
+        };
+        (len, c_string(&contents)?)
+    } else {
+        let contents = Bytes::alloc(expected as usize + 1)?;
+        // SAFETY: the block is fresh and large enough.
+        let buffer = unsafe { contents.slice_mut(0, expected as usize) };
+        let Ok(len) = gc::blocking(|| fill(&mut file, buffer)).inspect_err(note) else { return Ok(None) };
+        (len, contents)
+    };
+    report(size, len as i32);
+    Ok(Some(contents))
+}
+
+/// Reads until the buffer is full or the file ends.
+fn fill(file: &mut fs::File, buffer: &mut [u8]) -> io::Result<usize> {
+    let mut len = 0;
+    while len < buffer.len() {
+        match file.read(&mut buffer[len..]) {
+            Ok(0) => break,
+            Ok(count) => len += count,
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(len)
+}

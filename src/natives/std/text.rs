@@ -1,0 +1,216 @@
+//! Text: numbers, encodings and letter case. Haxe's strings are UTF-16 with a NUL after them.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::path::Path;
+
+use super::bytes::view;
+use crate::natives::abi::{Native, Null, Ref, natives};
+use crate::platform::os_text;
+use crate::runtime::{Bytes, Result, number_text};
+
+pub(super) const NATIVES: &[Native] = natives![
+    itos,
+    ftos,
+    parse_int / 3,
+    parse_float / 3,
+    ucs2length / 2,
+    utf8_to_utf16 / 3,
+    utf16_to_utf8 / 3,
+    ucs2_upper / 3,
+    ucs2_lower / 3,
+];
+
+/// Stores a result that the caller may not want.
+pub(super) fn report(place: Option<Ref<i32>>, value: i32) {
+    if let Some(place) = place {
+        place.set(value);
+    }
+}
+
+/// A copy of `units` on the heap, with a zero after it.
+#[inline(always)]
+pub(super) fn terminated<T: Default>(len: usize, units: impl Iterator<Item = T>) -> Result<Bytes> {
+    let bytes = Bytes::alloc_uninit((len + 1) * size_of::<T>())?;
+    let start = bytes.as_ptr().cast::<T>();
+    // SAFETY: the block is fresh, aligned to a word and holds `len + 1` values.
+    unsafe {
+        let written = (0..len).zip(units).map(|(index, unit)| start.add(index).write(unit)).count();
+        start.add(written).write(T::default());
+    }
+    Ok(bytes)
+}
+
+/// ASCII as a Haxe string's bytes, with its length stored in `len`.
+#[inline(always)]
+pub(super) fn from_ascii(text: &[u8], len: Option<Ref<i32>>) -> Result<Bytes> {
+    report(len, text.len() as i32);
+    terminated(text.len(), text.iter().map(|&byte| u16::from(byte)))
+}
+
+/// A copy of `text` on the heap, with a NUL after it.
+pub(super) fn c_string(text: &[u8]) -> Result<Bytes> {
+    terminated(text.len(), text.iter().copied())
+}
+
+/// A path, an argument or the like, as Haxe takes it.
+pub(super) fn from_os(text: impl AsRef<OsStr>) -> Result<Bytes> {
+    c_string(text.as_ref().as_encoded_bytes())
+}
+
+/// # Safety
+/// `text` must end with a NUL, and be unchanged while the result lives.
+pub(super) unsafe fn to_os<'a>(text: Bytes) -> Cow<'a, OsStr> {
+    // SAFETY: the caller's promise.
+    os_text::decode(unsafe { text.c_str() }.to_bytes())
+}
+
+/// # Safety
+/// As for [`to_os`].
+pub(super) unsafe fn to_path<'a>(text: Bytes) -> Cow<'a, Path> {
+    // SAFETY: the caller's promise.
+    match unsafe { to_os(text) } {
+        Cow::Borrowed(text) => Cow::Borrowed(text.as_ref()),
+        Cow::Owned(text) => Cow::Owned(text.into()),
+    }
+}
+
+/// The units from the byte offset `pos` up to a NUL, read only as they are asked for.
+///
+/// # Safety
+/// The text must end with a NUL, and be unchanged while the iterator lives.
+#[inline(always)]
+pub(super) unsafe fn units_from(text: Bytes, pos: i32) -> impl Iterator<Item = u16> + Clone {
+    let mut next = text.at(pos).cast::<u16>();
+    std::iter::from_fn(move || {
+        // SAFETY: the caller's promise; `next` never passes the NUL.
+        let unit = unsafe { next.read_unaligned() };
+        (unit != 0).then(|| {
+            next = next.wrapping_add(1);
+            unit
+        })
+    })
+}
+
+pub(super) fn is_ascii(units: &[u16]) -> bool {
+    // With no early exit, this becomes vector code.
+    units.iter().fold(0, |all, unit| all | unit) < 0x80
+}
+
+/// The characters of UTF-16 text, with U+FFFD for each lone surrogate.
+pub(super) fn characters(units: &[u16]) -> impl Iterator<Item = char> + Clone {
+    char::decode_utf16(units.iter().copied()).map(|decoded| decoded.unwrap_or(char::REPLACEMENT_CHARACTER))
+}
+
+fn itos(value: i32, len: Option<Ref<i32>>) -> Result<Bytes> {
+    from_ascii(itoa::Buffer::new().format(value).as_bytes(), len)
+}
+
+fn ftos(value: f64, len: Option<Ref<i32>>) -> Result<Bytes> {
+    from_ascii(number_text::float(value).as_bytes(), len)
+}
+
+/// # Safety
+/// The number must be followed by something else, as HashLink does not heed the length either.
+unsafe fn parse_int(text: Bytes, pos: i32, _len: i32) -> Result<Option<Null<i32>>> {
+    // SAFETY: the caller's promise; parsing stops where the number does.
+    number_text::parse_int(unsafe { units_from(text, pos) }).map(Null::new).transpose()
+}
+
+/// # Safety
+/// As for [`parse_int`].
+unsafe fn parse_float(text: Bytes, pos: i32, _len: i32) -> f64 {
+    // SAFETY: the caller's promise; parsing stops where the number does.
+    number_text::parse_float(unsafe { units_from(text, pos) })
+}
+
+/// # Safety
+/// The text must end with a NUL.
+unsafe fn ucs2length(text: Bytes, pos: i32) -> i32 {
+    // SAFETY: the caller's promise.
+    unsafe { units_from(text, pos) }.count() as i32
+}
+
+/// Converts up to a NUL or the first byte that is not UTF-8. `size` receives the result's length in bytes.
+///
+/// # Safety
+/// The text must end with a NUL.
+unsafe fn utf8_to_utf16(text: Bytes, pos: i32, size: Option<Ref<i32>>) -> Result<Bytes> {
+    // SAFETY: the caller's promise.
+    let text = unsafe { std::ffi::CStr::from_ptr(text.at(pos).cast()) }.to_bytes();
+    if text.is_ascii() {
+        report(size, (text.len() * 2) as i32);
+        return from_ascii(text, None);
+    }
+    let text = text.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+    // One unit for each byte that starts a character, and a second for those that start four bytes.
+    let len: usize = text.bytes().map(|byte| usize::from(byte & 0xC0 != 0x80) + usize::from(byte >= 0xF0)).sum();
+    report(size, (len * 2) as i32);
+    terminated(len, text.encode_utf16())
+}
+
+/// Converts `len` units, or up to a NUL if `len` is 0.
+///
+/// # Safety
+/// The text must be that long.
+unsafe fn utf16_to_utf8(text: Bytes, len: i32, size: Option<Ref<i32>>) -> Result<Bytes> {
+    // SAFETY: the caller's promise.
+    let units = unsafe { if len == 0 { text.units() } else { view(Some(text), 0, len)? } };
+    if is_ascii(units) {
+        report(size, units.len() as i32);
+        return terminated(units.len(), units.iter().map(|&unit| unit as u8));
+    }
+    let len: usize = characters(units).map(char::len_utf8).sum();
+    report(size, len as i32);
+    let bytes = Bytes::alloc(len + 1)?;
+    // SAFETY: the block is fresh and of this size.
+    let buffer = unsafe { bytes.slice_mut(0, len) };
+    characters(units).fold(0, |offset, character| offset + character.encode_utf8(&mut buffer[offset..]).len());
+    Ok(bytes)
+}
+
+/// # Safety
+/// The text must hold `len` units after the byte offset `pos`.
+unsafe fn ucs2_upper(text: Bytes, pos: i32, len: i32) -> Result<Bytes> {
+    // SAFETY: the caller's promise.
+    change_case(unsafe { view(Some(text), pos, len) }?, b'a', to_upper)
+}
+
+/// # Safety
+/// As for [`ucs2_upper`].
+unsafe fn ucs2_lower(text: Bytes, pos: i32, len: i32) -> Result<Bytes> {
+    // SAFETY: the caller's promise.
+    change_case(unsafe { view(Some(text), pos, len) }?, b'A', to_lower)
+}
+
+/// Changes the ASCII letters that start at `first`, and whatever else `convert` does.
+#[inline(always)]
+fn change_case(units: &[u16], first: u8, convert: fn(char) -> char) -> Result<Bytes> {
+    let ascii = |unit: u16| if unit.wrapping_sub(first.into()) < 26 { unit ^ 0x20 } else { unit };
+    if is_ascii(units) {
+        return terminated(units.len(), units.iter().map(|&unit| ascii(unit)));
+    }
+    let any = |&unit: &u16| match char::from_u32(unit.into()) {
+        Some(character) if !character.is_ascii() => u16::try_from(convert(character)).unwrap_or(unit),
+        _ => ascii(unit),
+    };
+    terminated(units.len(), units.iter().map(any))
+}
+
+/// Unicode's one-to-one mapping. Rust has only the full one, which differs where it gives several characters.
+fn to_upper(character: char) -> char {
+    let shifted = |by| char::from_u32(u32::from(character) + by).unwrap_or(character);
+    match character {
+        '\u{1F80}'..='\u{1F87}' | '\u{1F90}'..='\u{1F97}' | '\u{1FA0}'..='\u{1FA7}' => shifted(8),
+        '\u{1FB3}' | '\u{1FC3}' | '\u{1FF3}' => shifted(9),
+        _ => {
+            let mut upper = character.to_uppercase();
+            upper.next().filter(|_| upper.len() == 0).unwrap_or(character)
+        }
+    }
+}
+
+fn to_lower(character: char) -> char {
+    // Only `İ` gives several characters: `i` and a combining dot.
+    character.to_lowercase().next().unwrap_or(character)
+}

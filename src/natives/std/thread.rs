@@ -1,0 +1,139 @@
+//! Threads, and values that each thread has its own of.
+
+use std::cell::{Cell, RefCell, UnsafeCell};
+use std::ffi::CString;
+use std::num::NonZeroUsize;
+use std::ptr::NonNull;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::map::Table;
+use super::text::c_string;
+use crate::gc;
+use crate::natives::abi::{Fun, Named, Native, RawAbstract, natives};
+use crate::runtime::{self, Bytes, Dyn, Result, Thread, Value};
+
+pub(super) const NATIVES: &[Native] =
+    natives![thread_current, thread_create, thread_set_name / 2, thread_get_name, tls_alloc, tls_get, tls_set];
+
+/// A number that no other thread ever has. Haxe holds it as a pointer, which it only compares.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) struct ThreadId(NonZeroUsize);
+
+impl Named for ThreadId {
+    const NAME: &'static str = "hl_thread";
+}
+
+thread_local! {
+    static ID: Cell<Option<ThreadId>> = const { Cell::new(None) };
+    /// On a thread that Haxe started, the [`Locals`] in which it has a value, by address, to clear when it ends.
+    static USED_LOCALS: RefCell<Option<FxHashMap<u64, gc::Root>>> = const { RefCell::new(None) };
+}
+
+impl ThreadId {
+    fn fresh() -> ThreadId {
+        static COUNT: AtomicUsize = AtomicUsize::new(0);
+        ThreadId(NonZeroUsize::MIN.saturating_add(COUNT.fetch_add(1, Ordering::Relaxed)))
+    }
+
+    #[inline]
+    pub(super) fn current() -> ThreadId {
+        ID.get().unwrap_or_else(|| {
+            let id = ThreadId::fresh();
+            ID.set(Some(id));
+            id
+        })
+    }
+
+    fn handle(self) -> RawAbstract<ThreadId> {
+        RawAbstract(NonNull::without_provenance(self.0))
+    }
+
+    fn of(handle: RawAbstract<ThreadId>) -> ThreadId {
+        ThreadId(handle.0.addr())
+    }
+}
+
+/// The names that an instance has given to threads.
+#[derive(Default)]
+struct Names(Mutex<FxHashMap<ThreadId, CString>>);
+
+fn names() -> &'static Mutex<FxHashMap<ThreadId, CString>> {
+    &Thread::current().realm().state::<Names>().0
+}
+
+fn thread_current() -> RawAbstract<ThreadId> {
+    ThreadId::current().handle()
+}
+
+fn thread_create(job: Fun<fn() -> ()>) -> Result<RawAbstract<ThreadId>> {
+    let (id, job) = (ThreadId::fresh(), gc::Root::new(job.to_word()));
+    let body = move || {
+        ID.set(Some(id));
+        USED_LOCALS.set(Some(FxHashMap::default()));
+        // SAFETY: the root holds the closure that it was made from.
+        let result = unsafe { Fun::<fn() -> ()>::from_word(job.get()) }.call();
+        names().lock().remove(&id);
+        for root in USED_LOCALS.take().unwrap_or_default().into_values() {
+            // SAFETY: `tls_set` made the root.
+            with_values(unsafe { Value::from_word(root.get()) }, |values, me| values.remove(me));
+        }
+        result
+    };
+    let started = Thread::current().realm().hooks().spawn_thread(Box::new(body));
+    started.map(|()| id.handle()).map_err(|error| runtime::error(format_args!("Cannot start a thread: {error}")))
+}
+
+/// # Safety
+/// The name must end with a NUL.
+unsafe fn thread_set_name(thread: RawAbstract<ThreadId>, name: Bytes) {
+    // SAFETY: the caller's promise.
+    names().lock().insert(ThreadId::of(thread), unsafe { name.c_str() }.to_owned());
+}
+
+fn thread_get_name(thread: RawAbstract<ThreadId>) -> Result<Option<Bytes>> {
+    let name = names().lock().get(&ThreadId::of(thread)).cloned();
+    name.map(|name| c_string(name.as_bytes())).transpose()
+}
+
+/// A `Tls`: a value for each thread. It is on the scanned heap, so the values go when it does.
+struct Locals {
+    lock: Mutex<()>,
+    values: UnsafeCell<Table<i64>>,
+}
+
+impl Named for Locals {
+    const NAME: &'static str = "hl_tls";
+}
+
+/// Calls `access` with the values and the current thread's key.
+fn with_values<T>(locals: RawAbstract<Locals>, access: impl FnOnce(&mut Table<i64>, i64) -> T) -> T {
+    // SAFETY: `tls_alloc` made it.
+    let locals = unsafe { locals.0.as_ref() };
+    // The holder may be allocating, and so waiting for this thread to stop.
+    let _guard = locals.lock.try_lock().unwrap_or_else(|| gc::blocking(|| locals.lock.lock()));
+    // SAFETY: the lock is held.
+    access(unsafe { &mut *locals.values.get() }, ThreadId::current().0.get() as i64)
+}
+
+/// The values are kept alive, whatever the program asks.
+fn tls_alloc(_keeps_alive: bool) -> Result<RawAbstract<Locals>> {
+    super::sync::scanned(Locals { lock: Mutex::new(()), values: UnsafeCell::new(Table::EMPTY) }).map(RawAbstract)
+}
+
+fn tls_get(locals: RawAbstract<Locals>) -> Option<Dyn> {
+    // SAFETY: `tls_set` stored a dynamic value.
+    unsafe { Value::from_word(with_values(locals, |values, me| values.get(me)).unwrap_or(0)) }
+}
+
+fn tls_set(locals: RawAbstract<Locals>, value: Option<Dyn>) -> Result<()> {
+    let address = locals.to_word();
+    USED_LOCALS.with_borrow_mut(|used| match (used, value) {
+        (Some(used), Some(_)) => _ = used.entry(address).or_insert_with(|| gc::Root::new(address)),
+        (Some(used), None) => _ = used.remove(&address),
+        (None, _) => {}
+    });
+    with_values(locals, |values, me| if value.is_some() { values.set(me, value) } else { Ok(_ = values.remove(me)) })
+}

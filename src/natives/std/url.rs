@@ -1,0 +1,59 @@
+//! `StringTools.urlEncode` and `urlDecode`.
+
+use super::text::{characters, from_ascii, report};
+use crate::natives::abi::{Native, Ref, natives};
+use crate::runtime::{self, Bytes, Result};
+
+pub(super) const NATIVES: &[Native] = natives![url_encode / 2, url_decode / 2];
+
+/// # Safety
+/// The text must end with a NUL.
+unsafe fn url_encode(text: Bytes, len: Option<Ref<i32>>) -> Result<Bytes> {
+    const DIGITS: &[u8; 16] = b"0123456789ABCDEF";
+    // SAFETY: the caller's promise.
+    let units = unsafe { text.units() };
+    let mut encoded = Vec::with_capacity(units.len() * 2);
+    for character in characters(units) {
+        for byte in character.encode_utf8(&mut [0; 4]).bytes() {
+            if byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.') {
+                encoded.push(byte);
+            } else {
+                encoded.extend([b'%', DIGITS[usize::from(byte >> 4)], DIGITS[usize::from(byte & 15)]]);
+            }
+        }
+    }
+    from_ascii(&encoded, len)
+}
+
+/// A `%` without two hexadecimal digits stands for itself; escapes that are not UTF-8 are an error.
+///
+/// # Safety
+/// The text must end with a NUL.
+unsafe fn url_decode(text: Bytes, len: Option<Ref<i32>>) -> Result<Bytes> {
+    // SAFETY: the caller's promise.
+    let mut rest = unsafe { text.units() };
+    let (mut decoded, mut escaped) = (Vec::with_capacity(rest.len()), Vec::new());
+    loop {
+        while let Some(byte) = escaped_byte(rest) {
+            escaped.push(byte);
+            rest = &rest[3..];
+        }
+        if !escaped.is_empty() {
+            decoded
+                .extend(str::from_utf8(&escaped).map_err(|_| runtime::error("Malformed URL encoded"))?.encode_utf16());
+            escaped.clear();
+        }
+        let Some(&unit) = rest.split_off_first() else { break };
+        decoded.push(if unit == u16::from(b'+') { b' '.into() } else { unit });
+    }
+    report(len, decoded.len() as i32);
+    Bytes::from_units(&decoded)
+}
+
+fn escaped_byte(units: &[u16]) -> Option<u8> {
+    let digit = |unit: u16| char::from_u32(unit.into())?.to_digit(16);
+    match *units {
+        [percent, high, low, ..] if percent == u16::from(b'%') => Some((digit(high)? << 4 | digit(low)?) as u8),
+        _ => None,
+    }
+}

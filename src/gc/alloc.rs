@@ -31,7 +31,7 @@ pub(crate) enum Kind {
 
 impl Kind {
     #[inline(always)]
-    fn space(self) -> Space {
+    pub(super) fn space(self) -> Space {
         match self {
             Self::Scanned => Space::Scanned,
             Self::Data | Self::Finalized => Space::Data,

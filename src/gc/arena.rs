@@ -306,8 +306,13 @@ impl Arena {
 
     /// Every old object that may hold pointers, by address.
     pub(super) fn old_scanned_objects(self) -> impl Iterator<Item = Object> {
+        self.old_objects(BlockInfo::is_scanned)
+    }
+
+    /// The old objects in the blocks that are `wanted`.
+    pub(super) fn old_objects(self, wanted: impl Fn(BlockInfo) -> bool) -> impl Iterator<Item = Object> {
         let blocks = (0..self.blocks()).map(move |block| (block, self.info(block)));
-        blocks.filter(|(_, info)| info.is_scanned()).flat_map(move |(block, info)| {
+        blocks.filter(move |&(_, info)| wanted(info)).flat_map(move |(block, info)| {
             let slots = info.class().map_or(usize::from(info.large_bytes().is_some()), SizeClass::slots);
             let old_slots = runs(self.marks(block), 0..slots, true).flatten();
             old_slots

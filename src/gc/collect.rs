@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use super::arena::{Arena, BLOCK_BYTES, Space};
+use super::arena::{Arena, BLOCK_BYTES};
 use super::check::Checker;
 use super::heap::HEAP;
 use super::mark::Marker;
@@ -99,10 +99,15 @@ pub(crate) fn collect() {
 /// Collects everything, then reports the address and usable size of each [`Kind::Scanned`](super::Kind::Scanned) object.
 ///
 /// The scan is conservative, so a few may be dead, or free slots with stale contents. `visit` must not allocate.
-pub(crate) fn for_each_live(mut visit: impl FnMut(NonNull<u8>, usize)) {
+pub(crate) fn for_each_live(visit: impl FnMut(NonNull<u8>, usize)) {
+    for_each_live_of(super::Kind::Scanned, visit);
+}
+
+/// As [`for_each_live`], for objects of any kind. Data includes what is finalized.
+pub(crate) fn for_each_live_of(kind: super::Kind, mut visit: impl FnMut(NonNull<u8>, usize)) {
     world::stop_the_world(|_| {
         reclaim_all();
-        for object in Arena::get().old_scanned_objects().filter(|object| object.info.space() == Space::Scanned) {
+        for object in Arena::get().old_objects(|info| info.space() == kind.space()) {
             visit(NonNull::new(object.start as *mut u8).expect("the heap is not at address zero"), object.bytes);
         }
     });

@@ -57,8 +57,13 @@ pub(crate) fn wait_for_output(pipe: &PipeReader, timeout: Duration) -> io::Resul
     Ok(readiness::wait(&[(pipe.as_fd(), Event::Read)], timeout)?[0])
 }
 
-/// Writes to a child that may have gone. That is an error here, where it would raise `SIGPIPE` and end the process.
-pub(crate) fn write_input(pipe: &mut ChildStdin, bytes: &[u8]) -> io::Result<()> {
+/// Writes as much as the pipe is sure to take without blocking. `None` if it has no room within `timeout`.
+///
+/// A child that has gone is an error here, where it would raise `SIGPIPE` and end the process.
+pub(crate) fn write_input(pipe: &mut ChildStdin, bytes: &[u8], timeout: Duration) -> io::Result<Option<usize>> {
+    if !readiness::wait(&[(pipe.as_fd(), Event::Write)], timeout)?[0] {
+        return Ok(None);
+    }
     // SAFETY: zeroed sets are valid, every pointer is to a live local or allowed to be null, and the thread's
     // mask is put back.
     unsafe {
@@ -66,7 +71,7 @@ pub(crate) fn write_input(pipe: &mut ChildStdin, bytes: &[u8]) -> io::Result<()>
         libc::sigemptyset(&mut broken_pipe);
         libc::sigaddset(&mut broken_pipe, libc::SIGPIPE);
         libc::pthread_sigmask(libc::SIG_BLOCK, &broken_pipe, &mut saved);
-        let result = pipe.write_all(bytes);
+        let result = pipe.write(&bytes[..bytes.len().min(libc::PIPE_BUF)]).map(Some);
         if result.is_err() {
             libc::sigtimedwait(&broken_pipe, std::ptr::null_mut(), &libc::timespec { tv_sec: 0, tv_nsec: 0 });
         }

@@ -13,8 +13,8 @@ pub(crate) type RawSocket = c_int;
 /// C's `INVALID_SOCKET`.
 pub(crate) const NO_SOCKET: RawSocket = -1;
 
-/// Makes sending to a closed connection an error, not a signal.
-pub(crate) const SEND_FLAGS: c_int = libc::MSG_NOSIGNAL;
+/// Makes sending to a closed connection an error, not a signal, and sends only what fits without waiting.
+pub(crate) const SEND_FLAGS: c_int = libc::MSG_NOSIGNAL | libc::MSG_DONTWAIT;
 
 /// The longest host name, with its NUL.
 const NAME_CAPACITY: usize = 1025;

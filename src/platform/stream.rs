@@ -10,7 +10,6 @@ use std::path::Path;
 use std::ptr::NonNull;
 
 unsafe extern "C" {
-    static stdin: *mut libc::FILE;
     static stdout: *mut libc::FILE;
     static stderr: *mut libc::FILE;
 }
@@ -27,7 +26,6 @@ pub(crate) enum Access {
 
 #[derive(Clone, Copy)]
 pub(crate) enum Standard {
-    Input,
     Output,
     Error,
 }
@@ -62,7 +60,6 @@ impl Stream {
         // SAFETY: the C library sets these before any code of ours runs.
         let file = unsafe {
             match which {
-                Standard::Input => stdin,
                 Standard::Output => stdout,
                 Standard::Error => stderr,
             }

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, OsString};
 use std::time::Duration;
 
-use super::stream::{Standard, Stream};
+use super::readiness::{self, Event};
 
 /// As `Sys.systemName` spells it.
 pub(crate) const NAME: &str = "Linux";
@@ -61,8 +61,13 @@ pub(crate) fn resident_memory() -> Option<u64> {
     Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
 }
 
-/// Reads one byte of standard input, with no echo and without waiting for a whole line.
-pub(crate) fn read_key() -> Option<u8> {
+/// Waits until reading standard input would not block. False if `timeout` passes first.
+pub(crate) fn wait_for_input(timeout: Duration) -> std::io::Result<bool> {
+    Ok(readiness::wait(&[(std::io::stdin(), Event::Read)], timeout)?[0])
+}
+
+/// Runs `read` while a terminal passes on each key at once, with no echo.
+pub(crate) fn with_single_keys<T>(read: impl FnOnce() -> T) -> T {
     // SAFETY: the structure holds only integers.
     let mut saved: libc::termios = unsafe { std::mem::zeroed() };
     // SAFETY: the pointer is to a live local.
@@ -77,8 +82,7 @@ pub(crate) fn read_key() -> Option<u8> {
     // SAFETY: the pointer is to a live local.
     unsafe { libc::cfmakeraw(&mut raw) };
     apply(&raw);
-    let mut key = [0];
-    let count = Stream::standard(Standard::Input).read(&mut key);
+    let result = read();
     apply(&saved);
-    (count == 1).then_some(key[0])
+    result
 }

@@ -35,7 +35,7 @@ impl NumberText {
     }
 
     /// The text in UTF-16.
-    pub(crate) fn units(&self) -> impl ExactSizeIterator<Item = u16> {
+    pub(crate) fn units(&self) -> impl ExactSizeIterator<Item = u16> + Clone {
         self.as_bytes().iter().map(|&byte| u16::from(byte))
     }
 

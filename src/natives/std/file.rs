@@ -8,8 +8,8 @@ use parking_lot::Mutex;
 
 use super::bytes::{view, view_mut};
 use super::file_system::with_path;
-use super::output;
 use super::text::{c_string, report};
+use super::{input, output};
 use crate::gc;
 use crate::natives::abi::{Abstract, Named, Native, Ref, natives};
 use crate::platform::stream::{Access, Standard, Stream};
@@ -40,6 +40,7 @@ enum File {
     Stream(Mutex<Option<Stream>>),
     /// The instance's standard output, which is a stream only if the host gave no sink.
     Output,
+    Input,
 }
 
 impl Named for File {
@@ -70,6 +71,7 @@ fn file_error_code() -> i32 {
 fn with_stream<T>(file: Handle, operation: impl FnOnce(&mut Stream) -> T) -> Option<T> {
     match &*file? {
         File::Stream(stream) => gc::blocking(|| stream.lock().as_mut().map(operation)),
+        File::Input => None,
         File::Output if Thread::current().realm().settings().output.is_some() => None,
         File::Output => Some(gc::blocking(|| operation(&mut Stream::standard(Standard::Output)))),
     }
@@ -80,7 +82,7 @@ fn handle(stream: Stream) -> Result<Abstract<File>> {
 }
 
 fn file_stdin() -> Result<Abstract<File>> {
-    handle(Stream::standard(Standard::Input))
+    Abstract::new(File::Input)
 }
 
 fn file_stdout() -> Result<Abstract<File>> {
@@ -113,12 +115,15 @@ fn file_close(file: Handle) {
     }
 }
 
-fn read(file: Handle, buffer: &mut [u8]) -> Option<usize> {
-    with_stream(file, |stream| {
+fn read(file: Handle, buffer: &mut [u8]) -> Result<Option<usize>> {
+    if let Some(File::Input) = file.as_deref() {
+        return input::read(buffer).map(Some);
+    }
+    Ok(with_stream(file, |stream| {
         let count = stream.read(buffer);
         note_unless(count == buffer.len() || stream.has_ended());
         count
-    })
+    }))
 }
 
 fn write(file: Handle, bytes: &[u8]) -> Option<usize> {
@@ -137,12 +142,12 @@ fn write(file: Handle, bytes: &[u8]) -> Option<usize> {
 /// The range must lie inside `buffer`.
 unsafe fn file_read(file: Handle, buffer: Option<Bytes>, pos: i32, len: i32) -> Result<i32> {
     // SAFETY: the caller's promise.
-    Ok(read(file, unsafe { view_mut(buffer, pos, len) }?).map_or(-1, |count| count as i32))
+    Ok(read(file, unsafe { view_mut(buffer, pos, len) }?)?.map_or(-1, |count| count as i32))
 }
 
-fn file_read_char(file: Handle) -> i32 {
+fn file_read_char(file: Handle) -> Result<i32> {
     let mut byte = [0];
-    if read(file, &mut byte) == Some(1) { byte[0].into() } else { -2 }
+    Ok(if read(file, &mut byte)? == Some(1) { byte[0].into() } else { -2 })
 }
 
 /// # Safety
@@ -188,7 +193,10 @@ fn file_tell2(file: Handle) -> f64 {
 }
 
 fn file_eof(file: Handle) -> bool {
-    with_stream(file, Stream::has_ended).unwrap_or(true)
+    match file.as_deref() {
+        Some(File::Input) => input::has_ended(),
+        _ => with_stream(file, Stream::has_ended).unwrap_or(true),
+    }
 }
 
 /// The whole file, with a NUL after it. Null if it cannot be read, or is too long for an `Int`.

@@ -1,6 +1,7 @@
 //! `hl.Gc`. The heap is the process's, so its switch and its figures cover all instances.
 
 use std::cell::Cell;
+use std::ptr::NonNull;
 use std::sync::atomic::{AtomicI32, Ordering::Relaxed};
 
 use super::tooling::unsupported;
@@ -61,7 +62,7 @@ fn gc_get_live_objects(ty: Type, out: Option<Array>) -> i32 {
         return -1;
     }
     let mut count = 0;
-    gc::for_each_live(|object, _| {
+    let mut visit = |object: NonNull<u8>, _| {
         // SAFETY: every block is at least one word long.
         if unsafe { object.cast::<usize>().read() } == ty.address() {
             if let Some(out) = out.filter(|out| count < out.len()) {
@@ -69,7 +70,11 @@ fn gc_get_live_objects(ty: Type, out: Option<Array>) -> i32 {
             }
             count += 1;
         }
-    });
+    };
+    let may_hold = |kind: &gc::Kind| !ty.is_class() || ty.layout().block_kind == *kind;
+    for kind in [gc::Kind::Scanned, gc::Kind::Data].into_iter().filter(may_hold) {
+        gc::for_each_live_of(kind, &mut visit);
+    }
     count as i32
 }
 

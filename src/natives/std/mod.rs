@@ -6,9 +6,11 @@
 mod atomic;
 mod bytes;
 mod clock;
+mod compact;
 mod date;
 mod file;
 mod file_system;
+mod input;
 mod map;
 mod math;
 mod memory;
@@ -48,6 +50,8 @@ pub(super) const TABLES: &[&[Native]] = &[
     thread::NATIVES,
     sync::NATIVES,
     atomic::NATIVES,
+    input::NATIVES,
+    compact::NATIVES,
     memory::NATIVES,
     tooling::NATIVES,
 ];

@@ -1,6 +1,6 @@
 //! `Sys.command` and `sys.io.Process`.
 
-use std::io::{BufReader, PipeReader, Read};
+use std::io::{BufReader, ErrorKind, PipeReader, Read};
 use std::process::{Child, ChildStdin, ExitStatus};
 use std::time::Instant;
 
@@ -131,10 +131,15 @@ unsafe fn process_stderr_read(process: Abstract<Process>, buffer: Option<Bytes>,
 /// The range must lie inside `bytes`.
 unsafe fn process_stdin_write(process: Abstract<Process>, bytes: Option<Bytes>, pos: i32, len: i32) -> Result<i32> {
     // SAFETY: the caller's promise.
-    let bytes = unsafe { view(bytes, pos, len) }?;
-    let written =
-        gc::blocking(|| process.input.lock().as_mut().is_some_and(|pipe| child::write_input(pipe, bytes).is_ok()));
-    Ok(if written { len } else { -1 })
+    let mut rest = unsafe { view(bytes, pos, len) }?;
+    while !rest.is_empty() {
+        let written = wait::for_io(Deadline::Never, |timeout| {
+            child::write_input(process.input.lock().as_mut().ok_or(ErrorKind::BrokenPipe)?, rest, timeout)
+        })?;
+        let Ok(count) = written else { return Ok(-1) };
+        rest = &rest[count..];
+    }
+    Ok(len)
 }
 
 fn process_stdin_close(process: Abstract<Process>) -> bool {

@@ -107,8 +107,14 @@ impl Socket {
             if self.is_closed.load(Relaxed) {
                 return Err(ErrorKind::NotConnected.into());
             }
-            let is_ready = !self.is_blocking.load(Relaxed) || readiness::wait(&[(&self.inner, event)], slice)?[0];
-            is_ready.then(|| operation(&self.inner)).transpose()
+            if !self.is_blocking.load(Relaxed) {
+                return operation(&self.inner).map(Some);
+            }
+            match readiness::wait(&[(&self.inner, event)], slice)?[0].then(|| operation(&self.inner)) {
+                // Another thread has used the room.
+                Some(Err(error)) if error.kind() == ErrorKind::WouldBlock => Ok(None),
+                outcome => outcome.transpose(),
+            }
         })
     }
 
@@ -117,8 +123,31 @@ impl Socket {
         self.when_ready(Event::Read, |mut socket| socket.read(buffer))
     }
 
+    /// A blocking socket sends everything, unless it fails or times out on the way.
     pub(crate) fn send(&self, bytes: &[u8]) -> Result<io::Result<usize>> {
-        self.when_ready(Event::Write, |socket| socket.send_with_flags(bytes, network::SEND_FLAGS))
+        let mut sent = 0;
+        loop {
+            match self.when_ready(Event::Write, |socket| socket.send_with_flags(&bytes[sent..], network::SEND_FLAGS))? {
+                Ok(count) => sent += count,
+                Err(error) => return Ok(if sent == 0 { Err(error) } else { Ok(sent) }),
+            }
+            if sent == bytes.len() || !self.is_blocking.load(Relaxed) {
+                return Ok(Ok(sent));
+            }
+        }
+    }
+
+    fn connect(&self, to: &SockAddr) -> Result<io::Result<()>> {
+        if !self.is_blocking.load(Relaxed) {
+            return Ok(self.inner.connect(to));
+        }
+        let started = self.inner.set_nonblocking(true).and_then(|()| self.inner.connect(to));
+        match self.inner.set_nonblocking(false).and(started) {
+            Err(error) if network::is_pending(&error) => {
+                self.when_ready(Event::Write, |socket| socket.take_error()?.map_or(Ok(()), Err))
+            }
+            outcome => Ok(outcome),
+        }
     }
 }
 
@@ -192,8 +221,7 @@ fn socket_accept(handle: Handle) -> Result<Handle> {
 /// True also if the connection is still being made.
 fn socket_connect(handle: Handle, host: i32, port: i32) -> Result<bool> {
     let Some(socket) = Socket::of(handle) else { return Ok(false) };
-    let connected = wait::for_io(Deadline::Never, |_| socket.inner.connect(&address(host, port)).map(Some))?;
-    Ok(connected.err().is_none_or(|error| network::is_pending(&error)))
+    Ok(socket.connect(&address(host, port))?.err().is_none_or(|error| network::is_pending(&error)))
 }
 
 fn socket_shutdown(handle: Handle, reading: bool, writing: bool) -> bool {

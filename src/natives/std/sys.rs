@@ -27,7 +27,6 @@ pub(super) const NATIVES: &[Native] = natives![
     sys_get_env / 1,
     sys_put_env / 2,
     sys_env,
-    sys_get_char,
     sys_special,
     sys_check_reload / 1,
     "sys_check_reload" => check_reload_of_own_file,
@@ -117,15 +116,6 @@ unsafe fn sys_put_env(name: Bytes, value: Option<Bytes>) -> bool {
 fn sys_env() -> Result<Array> {
     let texts: Vec<_> = env::vars_os().flat_map(<[_; 2]>::from).collect();
     Array::collect(Type::BYTES, texts.iter().map(AsRef::<OsStr>::as_ref), from_os)
-}
-
-/// -1 at the end of the input.
-fn sys_get_char(echo: bool) -> i32 {
-    let Some(key) = gc::blocking(system::read_key) else { return -1 };
-    if echo {
-        output::print(&[key]);
-    }
-    key.into()
 }
 
 /// Only HashLink's mobile ports know any keys.

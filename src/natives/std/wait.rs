@@ -10,8 +10,11 @@ use parking_lot::{Mutex, MutexGuard};
 use crate::gc;
 use crate::runtime::{Result, Thread};
 
-/// How long a wait for I/O goes without looking for an interrupt.
-const IO_SLICE: Duration = Duration::from_millis(50);
+/// How long a wait for I/O goes without looking for an interrupt. A host waits for its own threads to come back; those
+/// that Haxe starts can be many, and mostly idle.
+fn io_slice() -> Duration {
+    Duration::from_millis(if super::thread::was_started_by_haxe() { 100 } else { 4 })
+}
 
 #[derive(Clone, Copy)]
 pub(super) enum Deadline {
@@ -54,8 +57,9 @@ pub(super) fn for_io<T>(
     deadline: Deadline,
     mut attempt: impl FnMut(Duration) -> io::Result<Option<T>>,
 ) -> Result<io::Result<T>> {
+    let slice = io_slice();
     loop {
-        match gc::blocking(|| attempt(deadline.remaining().map_or(IO_SLICE, |left| left.min(IO_SLICE)))) {
+        match gc::blocking(|| attempt(deadline.remaining().map_or(slice, |left| left.min(slice)))) {
             Ok(Some(value)) => return Ok(Ok(value)),
             Err(error) if error.kind() != io::ErrorKind::Interrupted => return Ok(Err(error)),
             _ if deadline.has_passed() => return Ok(Err(io::ErrorKind::WouldBlock.into())),

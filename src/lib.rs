@@ -14,3 +14,6 @@ mod platform;
 mod reload;
 mod runtime;
 mod service;
+
+#[doc(hidden)]
+pub use cli::main as command;

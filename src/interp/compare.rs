@@ -30,7 +30,11 @@ impl Frame<'_> {
     #[inline(always)]
     pub(super) fn order(&self, lhs: Reg, rhs: Reg) -> Result<Option<Ordering>> {
         let ty = self.ty(lhs);
-        if ty.is_pointer() { self.order_pointers(lhs, rhs, false) } else { Ok(numbers(self.get(lhs), self.get(rhs), ty)) }
+        if ty.is_pointer() {
+            self.order_pointers(lhs, rhs, false)
+        } else {
+            Ok(numbers(self.get(lhs), self.get(rhs), ty))
+        }
     }
 
     #[inline(always)]

@@ -30,8 +30,12 @@ impl Frame<'_> {
             self.position.set(Symbol(first_symbol.0 + at as u64));
             let target = match ops[at] {
                 Op::JAlways { target } => Some(target),
-                Op::JTrue { cond: src, target } | Op::JNotNull { src, target } => self.branch(at, self.get(src) != 0, target),
-                Op::JFalse { cond: src, target } | Op::JNull { src, target } => self.branch(at, self.get(src) == 0, target),
+                Op::JTrue { cond: src, target } | Op::JNotNull { src, target } => {
+                    self.branch(at, self.get(src) != 0, target)
+                }
+                Op::JFalse { cond: src, target } | Op::JNull { src, target } => {
+                    self.branch(at, self.get(src) == 0, target)
+                }
                 Op::JSLt { lhs, rhs, target } => self.branch(at, self.order(lhs, rhs)? == Some(Less), target),
                 Op::JSGt { lhs, rhs, target } => self.branch(at, self.order(lhs, rhs)? == Some(Greater), target),
                 Op::JSLte { lhs, rhs, target } => {
@@ -59,7 +63,7 @@ impl Frame<'_> {
                 }
             };
             let Some(target) = target else { continue };
-            next = target.index();
+            next = target as usize;
             if next <= at
                 && let Some(outcome) = self.loop_back(target)?
             {
@@ -108,7 +112,12 @@ impl Frame<'_> {
             Op::Incr { dst } => self.set(dst, self.class(dst).truncate(self.get(dst).wrapping_add(1))),
             Op::Decr { dst } => self.set(dst, self.class(dst).truncate(self.get(dst).wrapping_sub(1))),
 
-            Op::Call0 { .. } | Op::Call1 { .. } | Op::Call2 { .. } | Op::Call3 { .. } | Op::Call4 { .. } | Op::CallN { .. } => {
+            Op::Call0 { .. }
+            | Op::Call1 { .. }
+            | Op::Call2 { .. }
+            | Op::Call3 { .. }
+            | Op::Call4 { .. }
+            | Op::CallN { .. } => {
                 let (dst, function, args) = op.as_direct_call().expect("these are the direct calls");
                 self.call_direct(at, dst, linked.callee(function), args)?;
             }
@@ -161,7 +170,9 @@ impl Frame<'_> {
             Op::GetArray { dst, array, index } => self.set(dst, self.get_element(self.ty(dst), array, index)),
             Op::SetI8 { bytes, offset, src } => self.write(self.indexed(bytes, offset, 1), Type::U8, self.get(src)),
             Op::SetI16 { bytes, offset, src } => self.write(self.indexed(bytes, offset, 1), Type::U16, self.get(src)),
-            Op::SetMem { bytes, offset, src } => self.write(self.indexed(bytes, offset, 1), self.ty(src), self.get(src)),
+            Op::SetMem { bytes, offset, src } => {
+                self.write(self.indexed(bytes, offset, 1), self.ty(src), self.get(src))
+            }
             Op::SetArray { array, index, src } => self.set_element(array, index, src)?,
 
             Op::New { dst } => self.set(dst, runtime::alloc_object(self.ty(dst))?),

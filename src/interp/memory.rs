@@ -126,8 +126,9 @@ impl Frame<'_> {
         if self.ty(src).kind() != TypeKind::Enum {
             return Ok(runtime::enum_index(value).to_word());
         }
-        let index = self.linked.enum_order(self.function.reg_type(src)).and_then(|order| order.get(value.tag() as usize));
-        Ok(index.map_or(value.tag().into(), |index| index.to_word()))
+        let index =
+            self.linked.enum_order(self.function.reg_type(src)).and_then(|order| order.get(value.tag() as usize));
+        Ok(index.map_or(value.tag().into(), |&index| index.into()))
     }
 
     /// The address and type of an enum value's parameter.

@@ -92,11 +92,11 @@ impl Frame<'_> {
                 Ok(Outcome::Promoted(result)) => return result,
                 Err(thrown) => thrown,
             };
-            let Some(handler) = self.body.version.verified.handler(OpIndex(self.position.get().op())) else {
+            let Some(handler) = self.body.version.verified.handler(self.position.get().op()) else {
                 return Err(thrown);
             };
             self.set(handler.exception, self.thread.catch(thrown)?);
-            next = handler.target.index();
+            next = handler.target as usize;
         }
     }
 

@@ -1,1 +1,27 @@
-//! The `link` layer.
+//! A module made live: its types, globals, constants, functions and call profiles.
+//!
+//! Most of a large program never runs, so nearly everything is made on first use. Any thread may be the first, also
+//! one that is not attached to the collector: nothing here allocates on the Haxe heap, and only [`Program`] runs code.
+
+mod body;
+mod constants;
+mod function;
+mod globals;
+mod linked;
+mod linker;
+mod profile;
+mod program;
+mod quirks;
+mod startup;
+mod table;
+mod types;
+
+pub(crate) use body::{Body, Origin, Version};
+pub(crate) use function::{Code, Executor, Function, NoBody};
+pub(crate) use globals::Global;
+pub(crate) use linked::Linked;
+pub(crate) use linker::{HostNatives, LinkError};
+pub(crate) use profile::{Profile, Targets};
+pub(crate) use program::{Options, Program, STACK_SIZE, Supervisor};
+pub(crate) use quirks::{is_portable_asm, length_offset, null_access, run_asm};
+pub(crate) use types::{Case, View};

@@ -45,6 +45,8 @@ fn stub_addresses() -> [usize; 2] {
 #[repr(transparent)]
 pub(crate) struct Callee(NonNull<u8>);
 
+// SAFETY: a transparent wrapper of one non-null pointer.
+unsafe impl super::Handle for Callee {}
 // SAFETY: the thunk is immutable, and the slot is `Sync`.
 unsafe impl Send for Callee {}
 // SAFETY: as above.

@@ -1,0 +1,118 @@
+//! The command line.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use lexopt::{Arg, Parser, ValueExt};
+
+use super::{Error, Result};
+use crate::service::{Config, Mode};
+
+/// What runs when no file is named.
+const BOOT_FILE: &str = "hlboot.dat";
+
+pub(super) enum Command {
+    Help,
+    Version,
+    Run(Run),
+    Check { file: PathBuf },
+    Dump { file: PathBuf, function: Option<String> },
+    Assemble { source: PathBuf, output: PathBuf },
+}
+
+#[derive(Default)]
+pub(super) struct Run {
+    pub file: PathBuf,
+    pub args: Vec<OsString>,
+    pub service: Config,
+    pub no_cache: bool,
+    pub hot_reload: bool,
+}
+
+fn usage(problem: impl std::fmt::Display) -> Error {
+    Error(format!("{problem}; see `hlift --help`"))
+}
+
+pub(super) fn parse(words: Vec<OsString>) -> Result<Command> {
+    let name = words.first().and_then(|word| word.to_str()).unwrap_or_default();
+    match name {
+        "check" | "dump" | "assemble" => parse_tool(name, Parser::from_args(&words[1..])),
+        _ => parse_run(Parser::from_args(&words)),
+    }
+    .map_err(usage)
+}
+
+type Parsed<T = Command> = std::result::Result<T, lexopt::Error>;
+
+fn parse_tool(name: &str, mut parser: Parser) -> Parsed {
+    let (mut file, mut function, mut output) = (None, None, None);
+    while let Some(arg) = parser.next()? {
+        match (name, arg) {
+            (_, Arg::Short('h') | Arg::Long("help")) => return Ok(Command::Help),
+            ("dump", Arg::Long("function")) => function = Some(parser.value()?.string()?),
+            ("assemble", Arg::Short('o')) => output = Some(parser.value()?.into()),
+            (_, Arg::Value(value)) if file.is_none() => file = Some(PathBuf::from(value)),
+            (_, arg) => return Err(arg.unexpected()),
+        }
+    }
+    let file = file.ok_or_else(|| format!("`{name}` needs a file"))?;
+    Ok(match name {
+        "check" => Command::Check { file },
+        "dump" => Command::Dump { file, function },
+        _ => Command::Assemble { source: file, output: output.ok_or("`assemble` needs `-o FILE`")? },
+    })
+}
+
+fn parse_run(mut parser: Parser) -> Parsed {
+    let mut run = Run::default();
+    let mut file = None;
+    while file.is_none() {
+        // As in HashLink, a shipped game gets the options that are not ours, such as `-windowed` or `+connect`.
+        if let Some(mut rest) = parser.try_raw_args()
+            && rest.peek().is_some_and(is_foreign_option)
+            && Path::new(BOOT_FILE).is_file()
+        {
+            run.args.extend(rest.by_ref());
+            break;
+        }
+        match parser.next()? {
+            None => break,
+            Some(Arg::Value(value)) => file = Some(value),
+            Some(Arg::Short('h') | Arg::Long("help")) => return Ok(Command::Help),
+            Some(Arg::Long("version")) => return Ok(Command::Version),
+            Some(Arg::Long("mode")) => run.service.mode = parser.value()?.parse_with(parse_mode)?,
+            Some(Arg::Long("no-cache")) => run.no_cache = true,
+            Some(Arg::Long("hot-reload")) => run.hot_reload = true,
+            Some(Arg::Long(flag @ ("debug" | "debug-wait"))) => {
+                return Err(format!("--{flag} is not supported: HashLink's debugger cannot attach to hlift").into());
+            }
+            Some(Arg::Long("profile")) => return Err("--profile is not supported".into()),
+            Some(arg) => return Err(arg.unexpected()),
+        }
+    }
+    run.args.extend(parser.raw_args()?);
+    run.file = match file {
+        Some(file) => file.into(),
+        None if Path::new(BOOT_FILE).is_file() => BOOT_FILE.into(),
+        None => return Err(format!("no module is named, and there is no {BOOT_FILE} here").into()),
+    };
+    Ok(Command::Run(run))
+}
+
+/// Whether a word looks like an option, but is none that the help lists or that `hl` has.
+fn is_foreign_option(word: &std::ffi::OsStr) -> bool {
+    let word = word.to_string_lossy();
+    let name = word.split('=').next().unwrap_or_default();
+    let options = include_str!("help.txt").split_once("Options:").map_or("", |(_, options)| options);
+    let mut known = options.split([' ', ',', '\n']).chain(["--debug", "--debug-wait", "--profile", "--hot-reload"]);
+    word.starts_with(['-', '+']) && !known.any(|option| option == name)
+}
+
+fn parse_mode(name: &str) -> std::result::Result<Mode, &'static str> {
+    match name {
+        "tiered" => Ok(Mode::Tiered),
+        "jit" => Ok(Mode::Jit),
+        "interp" => Ok(Mode::Interp),
+        _ => Err("the mode is one of tiered, jit and interp"),
+    }
+}

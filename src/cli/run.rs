@@ -1,0 +1,89 @@
+//! Running a module, and ending the process as HashLink does.
+
+use std::fmt::Write;
+use std::process;
+use std::sync::Arc;
+
+use super::arguments::Run;
+use super::{Result, complain, in_file, load};
+use crate::link::{Options, Program, STACK_SIZE, Supervisor};
+use crate::natives::std::output;
+use crate::runtime::{self, Abort, Failure, Settings, Thread, Value, Word};
+use crate::service::Service;
+use crate::{gc, platform};
+
+/// What Rust itself exits with after a panic.
+const PANIC_STATUS: i32 = 101;
+
+/// Returns only if the module cannot be started.
+pub(super) fn run(run: Run) -> Result {
+    gc::check_environment()?;
+    let Run { file, args, mut service, no_cache, hot_reload } = run;
+    let module = Arc::new(load(&file)?);
+    if !no_cache {
+        service.cache_dir = std::env::var_os("HLIFT_CACHE_DIR").filter(|dir| !dir.is_empty()).map(Into::into);
+    }
+    let options = Options {
+        settings: Settings { args, program: file.clone(), reloadable: hot_reload, ..Settings::default() },
+        executor: Service::new(service),
+        host_natives: None,
+        supervisor: Box::new(Process),
+    };
+    platform::with_large_stack(STACK_SIZE, || {
+        let program = Program::new(module, options).map_err(in_file(&file))?;
+        Thread::enter(program.realm(), || {
+            if let Err(thrown) = runtime::contain_panic(|| program.run()) {
+                report(&program, Thread::current().take_failure(thrown));
+                exit(1);
+            }
+            exit(0)
+        })
+    })?
+}
+
+/// Ends the process from any thread, without waiting for the others or freeing anything.
+fn exit(status: i32) -> ! {
+    gc::blocking(|| process::exit(status))
+}
+
+/// Prints an uncaught exception, or ends the process for any other failure.
+fn report(program: &Program, failure: Failure) {
+    match failure {
+        Failure::Exception(exception) => print_uncaught(program, exception),
+        Failure::Abort(Abort::Exit(status)) => exit(status),
+        Failure::Abort(Abort::Invalid(reason)) => {
+            complain(format_args!("{}: {reason}", program.realm().settings().program.display()));
+            exit(1)
+        }
+        // The panic hook has printed it.
+        Failure::Abort(Abort::Panic(_)) => exit(PANIC_STATUS),
+        Failure::Abort(Abort::Interrupted | Abort::DeadlinePassed) => unreachable!("only a host interrupts"),
+    }
+}
+
+fn print_uncaught(program: &Program, exception: Word) {
+    let thread = Thread::current();
+    let stack = thread.exception_stack(<[_]>::to_vec);
+    // SAFETY: only dynamic values are thrown.
+    let text = runtime::contain_panic(|| runtime::value_to_string(unsafe { Value::from_word(exception) }));
+    let text = text.unwrap_or_else(|thrown| match thread.take_failure(thrown) {
+        Failure::Exception(_) => "(its toString threw another)".into(),
+        abort => {
+            report(program, abort);
+            unreachable!("an abort ends the process")
+        }
+    });
+    let mut message = format!("Uncaught exception: {text}\n");
+    for location in stack.iter().filter_map(|symbol| symbol.locate()) {
+        writeln!(message, "Called from {location}").expect("a string takes any text");
+    }
+    output::print(message.as_bytes());
+}
+
+struct Process;
+
+impl Supervisor for Process {
+    fn thread_failed(&self, program: &Arc<Program>, failure: Failure) {
+        report(program, failure);
+    }
+}

@@ -1,0 +1,177 @@
+//! One version of one module in a realm.
+
+use std::sync::atomic::AtomicI32;
+use std::sync::{Arc, OnceLock, Weak};
+
+use rustc_hash::FxHashSet;
+
+use super::globals::Global;
+use super::linker::{LinkError, Linker};
+use super::table::Table;
+use super::{Function, Origin, View};
+use crate::bytecode::{Definition, FunctionId, GlobalId, Module, TypeDef, TypeId};
+use crate::runtime::{Bytes, Callee, Closure, OwnedCallee, Part, Realm, Type};
+
+/// What a module's indices stand for. Every address that it gives is valid as long as the realm, and means the same
+/// after a reload, so that unchanged functions keep their compiled code.
+pub(crate) struct Linked {
+    module: Arc<Module>,
+    this: Weak<Linked>,
+    /// Tells this module's types from those of others in the realm.
+    serial: u32,
+    pub(super) types: Table<Type>,
+    callees: Table<Callee>,
+    closures: Table<Closure>,
+    pub(super) globals: Table<Global>,
+    pub(super) strings: Table<Bytes>,
+    pub(super) bytes: Table<Bytes>,
+    /// By string, and zero until it is used.
+    pub(super) field_names: Box<[AtomicI32]>,
+    /// By global, zero or one more than an index into the module's constants.
+    pub(super) constant_numbers: Box<[u32]>,
+    /// By type, in an instance where other modules may share them.
+    pub(super) views: OnceLock<Box<[View]>>,
+    pub(super) overridden: OnceLock<FxHashSet<(TypeId, u32)>>,
+    pub(super) linker: Arc<Linker>,
+}
+
+impl Linked {
+    /// A module with nothing linked yet.
+    pub(super) fn new(linker: &Arc<Linker>, module: Arc<Module>) -> Arc<Linked> {
+        let mut constant_numbers = vec![0; module.globals.len()];
+        for (number, constant) in (1..).zip(&module.constants) {
+            constant_numbers[constant.global.index()] = number;
+        }
+        Arc::new_cyclic(|this| Linked {
+            this: this.clone(),
+            serial: linker.register(this.clone()),
+            types: Table::new(module.types.len()),
+            callees: Table::new(module.function_id_count()),
+            closures: Table::new(module.function_id_count()),
+            globals: Table::new(module.globals.len()),
+            strings: Table::new(module.strings.len()),
+            bytes: Table::new(module.bytes_count()),
+            // SAFETY: zero is a valid atomic.
+            field_names: unsafe { Box::new_zeroed_slice(module.strings.len()).assume_init() },
+            constant_numbers: constant_numbers.into(),
+            views: OnceLock::new(),
+            overridden: OnceLock::new(),
+            linker: linker.clone(),
+            module,
+        })
+    }
+
+    #[inline(always)]
+    pub(crate) fn module(&self) -> &Arc<Module> {
+        &self.module
+    }
+
+    #[inline(always)]
+    pub(crate) fn realm(&self) -> &Arc<Realm> {
+        &self.linker.realm
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_reloadable(&self) -> bool {
+        self.realm().settings().reloadable
+    }
+
+    /// What [`Type::key`] is for a type that this module declares.
+    pub(super) fn key(&self, id: TypeId) -> u64 {
+        u64::from(self.serial) << u32::BITS | u64::from(id.0)
+    }
+
+    /// The function or native with this id.
+    #[inline(always)]
+    pub(crate) fn callee(&self, id: FunctionId) -> Callee {
+        self.callees.get(id.index()).unwrap_or_else(|| self.make_callee(id))
+    }
+
+    #[cold]
+    fn make_callee(&self, id: FunctionId) -> Callee {
+        assert!(matches!(self.module.definition(id), Definition::Function(_)), "natives are linked first");
+        let this = self.this.upgrade().expect("a module is in use");
+        let fresh = Function::callee(self.ty(self.module.function_type(id)), Some((this, Origin::Module(id))));
+        let winner = self.callees.offer(id.index(), *fresh);
+        if winner == *fresh { self.linker.keep(fresh) } else { winner }
+    }
+
+    /// The closure of a function with nothing bound.
+    #[inline]
+    pub(crate) fn static_closure(&self, id: FunctionId) -> Closure {
+        self.closures.get_or_make(id.index(), || self.linker.static_closure(self.callee(id)))
+    }
+
+    /// Links the natives that have not been adopted.
+    pub(crate) fn link_natives(&self) -> Result<(), LinkError> {
+        let module = self.module();
+        for native in module.natives.iter().filter(|native| self.callees.get(native.id.index()).is_none()) {
+            let ty = self.ty(native.ty);
+            let implementation = self.linker.resolve(module.name(native.library), module.name(native.name), ty)?;
+            self.adopt_callee(native.id, self.realm().keep_callee(OwnedCallee::new(ty, implementation)));
+        }
+        Ok(())
+    }
+
+    /// Makes the constants that may hold others. In this order, none has to wait for a long chain of them.
+    pub(super) fn link_nested_constants(&self) {
+        let module = self.module();
+        let mut literal = None;
+        for constant in &module.constants {
+            let class = module.globals[constant.global.index()];
+            if literal == Some(class) || self.is_string(class) {
+                literal = Some(class);
+            } else {
+                self.global(constant.global);
+            }
+        }
+    }
+
+    /// Defines every type, so that none needs this module afterwards.
+    pub(crate) fn define_all(&self) {
+        for part in [Part::Layout, Part::Methods] {
+            for id in self.type_ids().filter(|&id| !self.ty(id).is_defined(part)) {
+                self.define(id, part);
+            }
+        }
+    }
+
+    pub(crate) fn type_ids(&self) -> impl Iterator<Item = TypeId> + use<> {
+        (0..self.module.types.len() as u32).map(TypeId)
+    }
+
+    /// Fixes how this module sees its types, before a reload changes them.
+    pub(super) fn freeze(&self) {
+        self.define_all();
+        let view = |id| match self.module.ty(id) {
+            TypeDef::Obj(_) => View { fields: self.ty(id).fields(), ..View::default() },
+            _ => View::default(),
+        };
+        self.adopt_views(self.type_ids().map(view).collect());
+    }
+}
+
+/// Sharing with another module. Each of these must come before the first use of what it sets.
+impl Linked {
+    pub(crate) fn adopt_type(&self, id: TypeId, ty: Type) {
+        assert!(self.types.offer(id.index(), ty) == ty, "a type is adopted before it is used");
+    }
+
+    pub(crate) fn adopt_callee(&self, id: FunctionId, callee: Callee) {
+        assert!(self.callees.offer(id.index(), callee) == callee, "a function is adopted before it is used");
+    }
+
+    pub(crate) fn adopt_global(&self, id: GlobalId, global: Global) {
+        assert!(self.globals.offer(id.index(), global) == global, "a global is adopted before it is used");
+    }
+
+    pub(crate) fn adopt_views(&self, views: Box<[View]>) {
+        assert!(self.views.set(views).is_ok(), "a module's views are set once");
+    }
+}
+
+impl Drop for Linked {
+    fn drop(&mut self) {
+        self.linker.unregister(self.serial);
+    }
+}

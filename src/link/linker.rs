@@ -1,0 +1,111 @@
+//! What all modules of one instance share.
+
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::constants::Interned;
+use super::globals::Roots;
+use super::{Executor, Function, Linked};
+use crate::bytecode::{Module, TypeId};
+use crate::natives::{self, ResolveError};
+use crate::runtime::{Callable, Callee, Closure, OwnedCallee, Part, Realm, Type};
+
+/// Why a module cannot be made live.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum LinkError {
+    #[error(transparent)]
+    Native(#[from] ResolveError),
+    #[error("{0}")]
+    Host(String),
+}
+
+/// Natives that the host provides, which win over all others.
+pub(crate) trait HostNatives: Send + Sync {
+    /// The function for `library@name` if the host has one, or why it does not fit the type `ty`.
+    fn resolve(&self, library: &str, name: &str, ty: Type) -> Option<Result<Arc<dyn Callable>, String>>;
+}
+
+pub(super) struct Linker {
+    pub executor: Arc<dyn Executor>,
+    host: Option<Box<dyn HostNatives>>,
+    loads_plugins: bool,
+    modules: Mutex<FxHashMap<u32, Weak<Linked>>>,
+    next_serial: AtomicU32,
+    functions: Mutex<Vec<Callee>>,
+    closures: Mutex<FxHashMap<Callee, Closure>>,
+    pub interned: Interned,
+    pub roots: Roots,
+    // Last, since the roots are in it.
+    pub realm: Arc<Realm>,
+}
+
+impl Linker {
+    pub fn new(
+        realm: Arc<Realm>,
+        executor: Arc<dyn Executor>,
+        host: Option<Box<dyn HostNatives>>,
+        main: &Module,
+    ) -> Arc<Linker> {
+        Arc::new(Linker {
+            executor,
+            host,
+            loads_plugins: main.natives.iter().any(|native| main.string(native.name) == b"sys_load_plugin"),
+            modules: Mutex::default(),
+            next_serial: AtomicU32::new(0),
+            functions: Mutex::default(),
+            closures: Mutex::default(),
+            interned: Interned::default(),
+            roots: Roots::default(),
+            realm,
+        })
+    }
+
+    /// Whether classes may gain subclasses.
+    pub fn is_open(&self) -> bool {
+        self.loads_plugins || self.realm.settings().reloadable
+    }
+
+    pub fn register(&self, linked: Weak<Linked>) -> u32 {
+        let serial = self.next_serial.fetch_add(1, Relaxed);
+        self.modules.lock().insert(serial, linked);
+        serial
+    }
+
+    pub fn unregister(&self, serial: u32) {
+        self.modules.lock().remove(&serial);
+    }
+
+    pub fn define(&self, ty: Type, part: Part) {
+        let linked = self.modules.lock().get(&((ty.key() >> u32::BITS) as u32)).and_then(Weak::upgrade);
+        linked.expect("a module outlives its undefined types").define(TypeId(ty.key() as u32), part);
+    }
+
+    pub fn resolve(&self, library: &str, name: &str, ty: Type) -> Result<Arc<dyn Callable>, LinkError> {
+        match self.host.as_ref().and_then(|host| host.resolve(library.trim_start_matches('?'), name, ty)) {
+            Some(found) => found.map_err(LinkError::Host),
+            None => Ok(natives::resolve(&self.realm, library, name, ty)?),
+        }
+    }
+
+    /// Keeps a [`Function`]'s callee for as long as the realm lives.
+    pub fn keep(&self, callee: OwnedCallee) -> Callee {
+        self.functions.lock().push(*callee);
+        self.realm.keep_callee(callee)
+    }
+
+    pub fn static_closure(&self, callee: Callee) -> Closure {
+        *self.closures.lock().entry(callee).or_insert_with(|| self.realm.static_closure(callee))
+    }
+
+    /// Ends the cycle from the realm through its functions and their modules back to it. No code may run afterwards.
+    pub fn release(&self) {
+        self.executor.release(&self.realm);
+        self.roots.clear();
+        let functions = std::mem::take(&mut *self.functions.lock());
+        functions.into_iter().filter_map(Function::of).for_each(Function::clear);
+    }
+}

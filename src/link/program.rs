@@ -1,0 +1,184 @@
+//! A module that is ready to run: what the command and the host API both stand on.
+
+use std::io;
+use std::path::Path;
+use std::sync::{Arc, OnceLock, Weak};
+
+use parking_lot::Mutex;
+
+use super::linker::Linker;
+use super::{Executor, Function, HostNatives, LinkError, Linked, Origin, startup};
+use crate::bytecode::{self, Module, TypeKind};
+use crate::runtime::{self, Callee, Dyn, Failure, Hooks, Part, Realm, Result, Settings, Task, Thread, Type};
+
+/// Interpreted frames are larger than HashLink's, and only the pages that are used cost memory.
+pub(crate) const STACK_SIZE: usize = 64 << 20;
+
+/// What the owner of a program decides for it. Each method runs on one of the program's threads, inside its realm.
+pub(crate) trait Supervisor: Send + Sync {
+    /// A thread that Haxe started is ending for this reason.
+    fn thread_failed(&self, program: &Arc<Program>, failure: Failure);
+
+    /// See [`Hooks::check_reload`].
+    fn check_reload(&self, _program: &Arc<Program>, _other_file: Option<&Path>) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// See [`Hooks::load_plugin`].
+    fn load_plugin(&self, _program: &Arc<Program>, _file: &Path) -> Result<bool> {
+        Ok(false)
+    }
+
+    /// See [`Hooks::frame_boundary`].
+    fn frame_boundary(&self, _program: &Arc<Program>) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) struct Options {
+    pub settings: Settings,
+    pub executor: Arc<dyn Executor>,
+    pub host_natives: Option<Box<dyn HostNatives>>,
+    pub supervisor: Box<dyn Supervisor>,
+}
+
+/// A realm and the modules in it. Each thread that Haxe starts holds it, and dropping it frees everything.
+pub(crate) struct Program {
+    supervisor: Box<dyn Supervisor>,
+    current: Mutex<Arc<Linked>>,
+    /// Runs parts of entry functions.
+    initialiser: OnceLock<Callee>,
+    linker: Arc<Linker>,
+}
+
+impl Program {
+    /// Links a module, and runs none of it.
+    pub(crate) fn new(module: Arc<Module>, options: Options) -> Result<Arc<Program>, LinkError> {
+        let linker = Linker::new(Realm::new(options.settings), options.executor, options.host_natives, &module);
+        let linked = Linked::new(&linker, module);
+        let program = Arc::new(Program {
+            supervisor: options.supervisor,
+            current: Mutex::new(linked.clone()),
+            initialiser: OnceLock::new(),
+            linker,
+        });
+        let hooks = ProgramHooks { program: Arc::downgrade(&program), linker: Arc::downgrade(&program.linker) };
+        program.realm().set_hooks(Box::new(hooks));
+        linked.link_natives()?;
+        linked.link_nested_constants();
+        if linked.is_reloadable() {
+            linked.freeze();
+        }
+        Ok(program)
+    }
+
+    #[inline]
+    pub(crate) fn realm(&self) -> &Arc<Realm> {
+        &self.linker.realm
+    }
+
+    pub(crate) fn executor(&self) -> &dyn Executor {
+        &*self.linker.executor
+    }
+
+    /// The newest version of the main module.
+    pub(crate) fn linked(&self) -> Arc<Linked> {
+        self.current.lock().clone()
+    }
+
+    /// Runs `body` on this thread as the program's code. A panic in it becomes an abort.
+    #[inline]
+    pub(crate) fn enter<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        Thread::enter(self.realm(), || runtime::contain_panic(body))
+    }
+
+    /// Runs the static initialisers and `main`. The thread must have entered.
+    pub(crate) fn run(&self) -> Result<()> {
+        let linked = self.linked();
+        let entry = linked.callee(linked.module().entry);
+        drop(linked);
+        entry.call(&[]).map(drop)
+    }
+
+    /// Runs the static initialisers, without `main`. The thread must have entered.
+    pub(crate) fn initialise(&self) -> Result<()> {
+        let linked = self.linked();
+        self.run_derived(&linked, startup::without_main(linked.module()))
+    }
+
+    /// Runs a function that was derived from a module's entry. The thread must have entered.
+    pub(crate) fn run_derived(&self, linked: &Arc<Linked>, function: bytecode::Function) -> Result<()> {
+        let callee = *self.initialiser.get_or_init(|| {
+            self.linker.keep(Function::callee(self.realm().function_type(TypeKind::Fun, &[], Type::VOID), None))
+        });
+        let runner = Function::of(callee).expect("it was made as a function");
+        runner.replace(linked.clone(), Origin::Derived(Arc::new(function)));
+        callee.call(&[]).map(drop)
+    }
+
+    /// Another module in the same realm, with nothing linked yet.
+    pub(crate) fn add_module(&self, module: Arc<Module>) -> Arc<Linked> {
+        Linked::new(&self.linker, module)
+    }
+
+    /// Makes `linked` the newest version of the main module.
+    pub(crate) fn set_linked(&self, linked: Arc<Linked>) {
+        *self.current.lock() = linked;
+    }
+}
+
+impl Drop for Program {
+    fn drop(&mut self) {
+        self.linker.release();
+    }
+}
+
+struct ProgramHooks {
+    program: Weak<Program>,
+    /// Compiler threads keep this alive for a little longer than the program.
+    linker: Weak<Linker>,
+}
+
+impl ProgramHooks {
+    fn program(&self) -> Arc<Program> {
+        self.program.upgrade().expect("a program lives while its code runs")
+    }
+}
+
+impl Hooks for ProgramHooks {
+    fn define(&self, ty: Type, part: Part) {
+        self.linker.upgrade().expect("types are used only while a module lives").define(ty, part);
+    }
+
+    fn check_reload(&self, other_file: Option<&Path>) -> Result<bool> {
+        let program = self.program();
+        program.supervisor.check_reload(&program, other_file)
+    }
+
+    fn load_plugin(&self, file: &Path) -> Result<bool> {
+        let program = self.program();
+        program.supervisor.load_plugin(&program, file)
+    }
+
+    fn resolve_type(&self, _ty: Type, _statics: Type) -> Result<Option<Dyn>> {
+        Ok(None)
+    }
+
+    fn frame_boundary(&self) -> Result<()> {
+        let program = self.program();
+        program.supervisor.frame_boundary(&program)
+    }
+
+    fn spawn_thread(&self, body: Task) -> io::Result<()> {
+        let program = self.program();
+        let run = move || {
+            Thread::enter(program.realm(), || {
+                if let Err(thrown) = runtime::contain_panic(body) {
+                    program.supervisor.thread_failed(&program, Thread::current().take_failure(thrown));
+                }
+            });
+            Thread::detach();
+        };
+        std::thread::Builder::new().stack_size(STACK_SIZE).spawn(run).map(drop)
+    }
+}

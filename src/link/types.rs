@@ -1,0 +1,160 @@
+//! Run-time types for a module's, and what its opcodes' indices mean in them.
+
+use std::ops::Deref;
+
+use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
+
+use super::Linked;
+use crate::bytecode::{self, Module, ObjDef, StringId, TypeDef, TypeId};
+use crate::runtime::{Callee, Constructor, Field, FieldHash, Method, Part, Type};
+
+/// An enum's constructor.
+#[derive(Clone, Copy)]
+pub(crate) struct Case {
+    pub tag: u32,
+    pub layout: &'static Constructor,
+}
+
+/// How one version of a module sees a type that other versions share. An empty table leaves its indices as they are.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct View {
+    pub fields: &'static [Field],
+    /// A class's place in the vtable for each of the module's slots, or an enum's tag for each of its constructors.
+    pub numbers: &'static [u32],
+    /// An enum's constructor index for each tag.
+    pub order: &'static [u32],
+}
+
+impl Linked {
+    #[inline(always)]
+    pub(crate) fn ty(&self, id: TypeId) -> Type {
+        self.types.get_or_make(id.index(), || self.declare(id))
+    }
+
+    #[inline(always)]
+    pub(crate) fn view(&self, id: TypeId) -> Option<&View> {
+        Some(&self.views.get()?[id.index()])
+    }
+
+    /// A field of a class, struct or virtual.
+    #[inline(always)]
+    pub(crate) fn field(&self, id: TypeId, index: u32) -> &'static Field {
+        let seen = self.view(id).and_then(|view| view.fields.get(index as usize));
+        seen.unwrap_or_else(|| &self.ty(id).fields()[index as usize])
+    }
+
+    #[inline(always)]
+    fn number(&self, id: TypeId, index: u32) -> u32 {
+        self.view(id).and_then(|view| view.numbers.get(index as usize).copied()).unwrap_or(index)
+    }
+
+    /// The place in a class's vtable of the method that opcodes call `index`.
+    #[inline(always)]
+    pub(crate) fn method(&self, id: TypeId, index: u32) -> u32 {
+        self.number(id, index)
+    }
+
+    /// The method that a class and all its subclasses have, for good.
+    pub(crate) fn final_method(&self, id: TypeId, index: u32) -> Option<Callee> {
+        let module = self.module();
+        if self.linker.is_open() || self.overridden.get_or_init(|| overridden(module)).contains(&(id, index)) {
+            return None;
+        }
+        Some(self.callee(module.method(id, index)?.function))
+    }
+
+    #[inline]
+    pub(crate) fn constructor(&self, id: TypeId, index: u32) -> Case {
+        let tag = self.number(id, index);
+        Case { tag, layout: &self.ty(id).constructors()[tag as usize] }
+    }
+
+    /// The index that this module gives to each of an enum's tags, unless it is the tag itself. So is a tag beyond it.
+    #[inline]
+    pub(crate) fn enum_order(&self, id: TypeId) -> Option<&'static [u32]> {
+        Some(self.view(id)?.order).filter(|order| !order.is_empty())
+    }
+
+    fn declare(&self, id: TypeId) -> Type {
+        let (module, realm, key) = (self.module(), self.realm(), self.key(id));
+        let def = module.ty(id);
+        let (ty, global) = match def {
+            TypeDef::Basic(kind) => return Type::basic(*kind).expect("the kind takes no parameters"),
+            TypeDef::Fun(fun) | TypeDef::Method(fun) => {
+                return realm.function_type(def.kind(), &self.types_of(&fun.args), self.ty(fun.ret));
+            }
+            TypeDef::Ref(inner) | TypeDef::Null(inner) | TypeDef::Packed(inner) => {
+                return realm.parameterised_type(def.kind(), self.ty(*inner));
+            }
+            TypeDef::Abstract(name) => return realm.abstract_type(module.name(*name)),
+            TypeDef::Virtual(_) => return realm.declare_virtual(key),
+            TypeDef::Obj(obj) | TypeDef::Struct(obj) => {
+                let parent = obj.parent.map(|parent| self.ty(parent));
+                (realm.declare_class(def.kind(), module.name(obj.name), parent, key), obj.global)
+            }
+            TypeDef::Enum(def) => {
+                (realm.declare_enum((def.name != StringId(0)).then(|| module.name(def.name)), key), def.global)
+            }
+        };
+        // A constant of this very type would ask for it again.
+        if let Some(global) = global.filter(|&global| self.initial_value(global).is_none()) {
+            ty.set_global(self.global(global));
+        }
+        ty
+    }
+
+    pub(crate) fn types_of(&self, ids: &[TypeId]) -> impl Deref<Target = [Type]> {
+        ids.iter().map(|&id| self.ty(id)).collect::<SmallVec<[_; 16]>>()
+    }
+
+    pub(crate) fn fields_of(&self, fields: &[bytecode::Field]) -> Vec<(FieldHash, Type)> {
+        fields.iter().map(|field| (self.field_name(field.name), self.ty(field.ty))).collect()
+    }
+
+    /// Gives a type of this module the part that the runtime has asked for.
+    pub(crate) fn define(&self, id: TypeId, part: Part) {
+        let (module, ty) = (self.module(), self.ty(id));
+        match (module.ty(id), part) {
+            (TypeDef::Obj(obj) | TypeDef::Struct(obj), Part::Layout) => ty.define_fields(&self.fields_of(&obj.fields)),
+            (TypeDef::Obj(obj) | TypeDef::Struct(obj), Part::Methods) => {
+                ty.define_methods(&self.methods_of(id, obj), &self.bindings_of(obj));
+            }
+            (TypeDef::Virtual(fields), _) => ty.define_fields(&self.fields_of(fields)),
+            (TypeDef::Enum(def), _) => {
+                let lay_out = |case: &bytecode::Constructor| {
+                    Constructor::new(self.realm(), module.name(case.name), &self.types_of(&case.params))
+                };
+                ty.define_constructors(&def.constructors.iter().map(lay_out).collect::<Vec<_>>(), None);
+            }
+            _ => unreachable!("no other type has parts"),
+        }
+    }
+
+    pub(crate) fn methods_of(&self, id: TypeId, obj: &ObjDef) -> Vec<Method> {
+        let method = |proto: &bytecode::Proto| Method {
+            name: self.field_name(proto.name),
+            slot: proto.slot.map(|slot| self.method(id, slot)),
+            callee: self.callee(proto.function),
+        };
+        obj.protos.iter().map(method).collect()
+    }
+
+    pub(crate) fn bindings_of(&self, obj: &ObjDef) -> Vec<(u32, Callee)> {
+        obj.bindings.iter().map(|binding| (binding.field, self.callee(binding.function))).collect()
+    }
+}
+
+/// Each class and slot that a subclass has a method of its own for.
+fn overridden(module: &Module) -> FxHashSet<(TypeId, u32)> {
+    let mut found = FxHashSet::default();
+    for obj in module.types.iter().filter_map(TypeDef::as_obj) {
+        for slot in obj.protos.iter().filter_map(|proto| proto.slot) {
+            let mut ancestor = obj.parent;
+            while let Some(class) = ancestor.filter(|&class| found.insert((class, slot))) {
+                ancestor = module.ty(class).as_obj().and_then(|obj| obj.parent);
+            }
+        }
+    }
+    found
+}

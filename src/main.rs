@@ -1,0 +1,5 @@
+//! The `hlift` command.
+
+fn main() -> std::process::ExitCode {
+    hlift::command()
+}

@@ -1,3 +1,6 @@
+// Checking the heap at every few allocations would take minutes with maps this large.
+//! gc-stress: 499
+
 /** Int and String maps keep HashLink's order through growth, removal, reinsertion and clearing. **/
 class MapOrderUnderChurn {
 	static var state = 12345;
@@ -19,14 +22,14 @@ class MapOrderUnderChurn {
 	}
 
 	static function churn<K>(name:String, map:haxe.Constraints.IMap<K, Int>, key:Int->K) {
-		for (range in [3, 30, 100, 200, 1000, 20000]) {
+		for (range in [3, 30, 100, 160, 1000, 4000]) {
 			var sum = 0;
 			for (step in 0...range * 8) {
 				if (random(4) == 0)
 					sum += map.remove(key(random(range))) ? 1 : 0;
 				else
 					map.set(key(random(range)), step);
-				if (range <= 200 || step % range == 0)
+				if (range <= 30 || (range <= 160 && step % 4 == 0) || step % range == 0)
 					sum = sum * 3 + digest(map);
 			}
 			Sys.println('$name $range: $sum, copy ${digest(map.copy())}');

@@ -18,7 +18,7 @@ class TextEncodings {
 		for (text in ["a+b%20c%c3%A9%E2%82%AC%F0%9F%98%80", "100%", "%zz%4", "é%41", "%00a", "%C3", "%E2%82x"])
 			Sys.println(try codes(StringTools.urlDecode(text)) catch (e) e.message);
 
-		for (text in ["Hello, World @[`{", "ßÿµıİǅſ", "ΣσςΐᾀᾈᾳЖж", "😀\u{10400}"])
+		for (text in ["Hello, World @[`{", "ßÿµıİǄǅǳაſ", "ΣσςΐᾀᾈᾳЖж", "😀\u{10400}"])
 			Sys.println(codes(text.toUpperCase()) + " / " + codes(text.toLowerCase()));
 	}
 }

@@ -1,4 +1,4 @@
-/** What needs one of HashLink's own tools says so; what only switches one off succeeds. **/
+/** What needs one of HashLink's own tools says so; what only switches one off succeeds. HashLink runs the tools. **/
 class UnsupportedTools {
 	@:hlNative("std", "debug_start") static function attach(process:Int):Bool {
 		return false;

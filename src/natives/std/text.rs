@@ -197,10 +197,16 @@ fn change_case(units: &[u16], first: u8, convert: fn(char) -> char) -> Result<By
     terminated(units.len(), units.iter().map(any))
 }
 
-/// Unicode's one-to-one mapping. Rust has only the full one, which differs where it gives several characters.
+/// Unicode's one-to-one mapping to title case, as in HashLink. Rust has only the full mapping to upper case, which
+/// differs for digraphs, for Georgian, and where it gives several characters.
 fn to_upper(character: char) -> char {
     let shifted = |by| char::from_u32(u32::from(character) + by).unwrap_or(character);
     match character {
+        'Ǆ'..='ǆ' => 'ǅ',
+        'Ǉ'..='ǉ' => 'ǈ',
+        'Ǌ'..='ǌ' => 'ǋ',
+        'Ǳ'..='ǳ' => 'ǲ',
+        '\u{10D0}'..='\u{10FF}' => character,
         '\u{1F80}'..='\u{1F87}' | '\u{1F90}'..='\u{1F97}' | '\u{1FA0}'..='\u{1FA7}' => shifted(8),
         '\u{1FB3}' | '\u{1FC3}' | '\u{1FF3}' => shifted(9),
         _ => {

@@ -1,8 +1,11 @@
 //! The functions that a module imports: built in, or from a `.hdll`.
 
 pub(crate) mod abi;
+mod fmt;
 mod handles;
 mod resolve;
+mod sqlite;
+mod ssl;
 pub(crate) mod std;
 mod values;
 
@@ -15,4 +18,7 @@ const LIBRARIES: &[(&str, &[&[Native]])] = &[
     ("std", values::TABLES),
     // Text, maps, files, threads and the rest of the system.
     ("std", std::TABLES),
+    ("fmt", fmt::TABLES),
+    ("sqlite", sqlite::TABLES),
+    ("ssl", ssl::TABLES),
 ];

@@ -45,7 +45,7 @@ fn range(bytes: Option<Bytes>, pos: i32, len: i32) -> Result<(*mut u8, usize)> {
 /// # Safety
 /// The range must lie inside `bytes`, which has no length to check it against, and be aligned for `T`.
 #[inline(always)]
-pub(super) unsafe fn view<'a, T>(bytes: Option<Bytes>, pos: i32, len: i32) -> Result<&'a [T]> {
+pub(crate) unsafe fn view<'a, T>(bytes: Option<Bytes>, pos: i32, len: i32) -> Result<&'a [T]> {
     let (start, len) = range(bytes, pos, len)?;
     // SAFETY: the caller's promise.
     Ok(unsafe { std::slice::from_raw_parts(start.cast(), len) })
@@ -54,7 +54,7 @@ pub(super) unsafe fn view<'a, T>(bytes: Option<Bytes>, pos: i32, len: i32) -> Re
 /// # Safety
 /// As for [`view`], and nothing else may use the range meanwhile.
 #[inline(always)]
-pub(super) unsafe fn view_mut<'a, T>(bytes: Option<Bytes>, pos: i32, len: i32) -> Result<&'a mut [T]> {
+pub(crate) unsafe fn view_mut<'a, T>(bytes: Option<Bytes>, pos: i32, len: i32) -> Result<&'a mut [T]> {
     let (start, len) = range(bytes, pos, len)?;
     // SAFETY: the caller's promise.
     Ok(unsafe { std::slice::from_raw_parts_mut(start.cast(), len) })

@@ -4,7 +4,7 @@
 //! rightly. Every wait happens in [`gc::blocking`](crate::gc::blocking), so that other threads can collect meanwhile.
 
 mod atomic;
-mod bytes;
+pub(super) mod bytes;
 mod clock;
 mod compact;
 mod date;
@@ -22,7 +22,7 @@ pub(super) mod socket;
 mod sort;
 mod sync;
 mod sys;
-mod text;
+pub(super) mod text;
 mod thread;
 mod tooling;
 mod url;

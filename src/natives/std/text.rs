@@ -22,7 +22,7 @@ pub(super) const NATIVES: &[Native] = natives![
 ];
 
 /// Stores a result that the caller may not want.
-pub(super) fn report(place: Option<Ref<i32>>, value: i32) {
+pub(crate) fn report(place: Option<Ref<i32>>, value: i32) {
     if let Some(place) = place {
         place.set(value);
     }
@@ -49,7 +49,7 @@ pub(super) fn from_ascii(text: &[u8], len: Option<Ref<i32>>) -> Result<Bytes> {
 }
 
 /// A copy of `text` on the heap, with a NUL after it.
-pub(super) fn c_string(text: &[u8]) -> Result<Bytes> {
+pub(crate) fn c_string(text: &[u8]) -> Result<Bytes> {
     terminated(text.len(), text.iter().copied())
 }
 
@@ -67,7 +67,7 @@ pub(super) unsafe fn to_os<'a>(text: Bytes) -> Cow<'a, OsStr> {
 
 /// # Safety
 /// As for [`to_os`].
-pub(super) unsafe fn to_path<'a>(text: Bytes) -> Cow<'a, Path> {
+pub(crate) unsafe fn to_path<'a>(text: Bytes) -> Cow<'a, Path> {
     // SAFETY: the caller's promise.
     match unsafe { to_os(text) } {
         Cow::Borrowed(text) => Cow::Borrowed(text.as_ref()),

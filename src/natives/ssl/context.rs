@@ -1,0 +1,179 @@
+//! `sys.ssl.Context`: a session, and the socket or the Haxe functions that carry it.
+
+use std::io;
+use std::sync::{Arc, Weak};
+
+use parking_lot::Mutex;
+
+use super::certificate::Certificate;
+use super::config::Config;
+use super::session::{Outcome, Session, Stop, Transport};
+use crate::gc::Root;
+use crate::natives::abi::{Abstract, Named, Native, natives};
+use crate::natives::std::bytes::{view, view_mut};
+use crate::natives::std::socket::{self, Socket};
+use crate::platform::network;
+use crate::runtime::{self, Array, Bytes, Dyn, Result, Type, Value};
+
+pub(super) const NATIVES: &[Native] = natives![
+    ssl_init,
+    ssl_new,
+    ssl_close,
+    ssl_set_socket,
+    ssl_set_bio,
+    ssl_set_hostname / 2,
+    ssl_handshake,
+    ssl_get_peer_certificate,
+    ssl_send / 4,
+    ssl_send_char,
+    ssl_recv / 4,
+    ssl_recv_char,
+];
+
+/// What an operation returns when it must be tried again, and when it has failed.
+const BLOCKED: i32 = -1;
+const FAILED: i32 = -2;
+
+struct Context {
+    session: Box<Session>,
+    carrier: Mutex<Option<Arc<dyn Transport + Send + Sync>>>,
+}
+
+impl Named for Context {
+    const NAME: &'static str = "mbedtls_ssl_context";
+}
+
+/// Weak, so that closing the socket closes the connection.
+impl Transport for Weak<Socket> {
+    fn receive(&self, buffer: &mut [u8]) -> Outcome<usize> {
+        self.upgrade().ok_or(Stop::Failed)?.receive(buffer)?.map_err(socket_stop)
+    }
+
+    fn send(&self, bytes: &[u8]) -> Outcome<usize> {
+        self.upgrade().ok_or(Stop::Failed)?.send(bytes)?.map_err(socket_stop)
+    }
+}
+
+fn socket_stop(error: io::Error) -> Stop {
+    if network::is_pending(&error) { Stop::Blocked } else { Stop::Failed }
+}
+
+/// An array of a value and two functions, which read and write as `(value, bytes, len) -> Int`.
+struct Callbacks(Root);
+
+impl Callbacks {
+    const READ: usize = 1;
+    const WRITE: usize = 2;
+    /// What a callback returns when it must be called again.
+    const WOULD_BLOCK: i32 = -2;
+
+    fn call(&self, function: usize, bytes: Bytes, len: usize) -> Outcome<usize> {
+        // SAFETY: `ssl_set_bio` checked that this is an array of three dynamic values.
+        let parts = unsafe { Array::from_word(self.0.get()).as_slice::<Option<Dyn>>() };
+        let (bytes, capacity) = (Dyn::boxed(bytes.to_word(), Type::BYTES)?, Dyn::boxed(len as u64, Type::I32)?);
+        let count = runtime::call_dynamic(parts[function], &[parts[0], Some(bytes), Some(capacity)])?;
+        match count.filter(|count| count.ty() == Type::I32).map(|count| count.unboxed() as i32) {
+            Some(Self::WOULD_BLOCK) => Err(Stop::Blocked),
+            count => {
+                count.and_then(|count| usize::try_from(count).ok()).filter(|&count| count <= len).ok_or(Stop::Failed)
+            }
+        }
+    }
+}
+
+/// The functions get bytes on the heap, which they are free to keep.
+impl Transport for Callbacks {
+    fn receive(&self, buffer: &mut [u8]) -> Outcome<usize> {
+        let bytes = Bytes::alloc(buffer.len())?;
+        let len = self.call(Self::READ, bytes, buffer.len())?;
+        // SAFETY: `call` checked the count against the size.
+        buffer[..len].copy_from_slice(unsafe { bytes.slice(0, len) });
+        Ok(len)
+    }
+
+    fn send(&self, bytes: &[u8]) -> Outcome<usize> {
+        match self.call(Self::WRITE, Bytes::copy_of(bytes)?, bytes.len())? {
+            0 => Err(Stop::Failed),
+            len => Ok(len),
+        }
+    }
+}
+
+/// The count that `operation` gives, [`BLOCKED`] or [`FAILED`].
+fn run(context: Abstract<Context>, operation: impl FnOnce(&Session, &dyn Transport) -> Outcome<usize>) -> Result<i32> {
+    let Some(carrier) = context.carrier.lock().clone() else { return Ok(FAILED) };
+    let outcome = operation(&context.session, &*carrier);
+    // The session is outside the heap, so a reference to it does not keep the context alive.
+    std::hint::black_box(context);
+    match outcome {
+        Ok(count) => Ok(count as i32),
+        Err(Stop::Blocked) => Ok(BLOCKED),
+        Err(Stop::Failed) => Ok(FAILED),
+        Err(Stop::Thrown(thrown)) => Err(thrown),
+    }
+}
+
+/// rustls needs no starting.
+fn ssl_init() {}
+
+/// Later changes to the configuration do not reach the context.
+fn ssl_new(config: Abstract<Config>) -> Result<Abstract<Context>> {
+    Abstract::new(Context { session: Session::new(config.settings()).into(), carrier: None.into() })
+}
+
+fn ssl_close(context: Abstract<Context>) {
+    context.session.close();
+    *context.carrier.lock() = None;
+}
+
+fn ssl_set_socket(context: Abstract<Context>, socket: socket::Handle) {
+    *context.carrier.lock() = Socket::of(socket).map(|socket| Arc::new(Arc::downgrade(&socket)) as _);
+}
+
+fn ssl_set_bio(context: Abstract<Context>, callbacks: Dyn) -> Result<()> {
+    let parts = callbacks.downcast::<Array>().filter(|parts| parts.len() >= 3 && parts.element_type().is_dynamic());
+    let parts = parts.ok_or_else(|| runtime::error("Expected a native array of a value and two functions"))?;
+    *context.carrier.lock() = Some(Arc::new(Callbacks(Root::new(parts.to_word()))));
+    Ok(())
+}
+
+/// # Safety
+/// The name must end with a NUL.
+unsafe fn ssl_set_hostname(context: Abstract<Context>, host: Option<Bytes>) {
+    // SAFETY: the caller's promise.
+    context.session.set_host(host.map(|host| unsafe { host.c_str() }.to_string_lossy().into()).unwrap_or_default());
+}
+
+fn ssl_handshake(context: Abstract<Context>) -> Result<i32> {
+    run(context, |session, carrier| session.handshake(carrier).map(|()| 0))
+}
+
+fn ssl_get_peer_certificate(context: Abstract<Context>) -> Result<Option<Abstract<Certificate>>> {
+    Certificate::first_of(context.session.peer_certificates())
+}
+
+/// # Safety
+/// The range must lie inside `bytes`.
+unsafe fn ssl_send(context: Abstract<Context>, bytes: Option<Bytes>, pos: i32, len: i32) -> Result<i32> {
+    // SAFETY: the caller's promise.
+    run(context, |session, carrier| session.write(carrier, unsafe { view(bytes, pos, len) }?))
+}
+
+fn ssl_send_char(context: Abstract<Context>, byte: i32) -> Result<i32> {
+    run(context, |session, carrier| session.write(carrier, &[byte as u8]))
+}
+
+/// # Safety
+/// The range must lie inside `buffer`.
+unsafe fn ssl_recv(context: Abstract<Context>, buffer: Option<Bytes>, pos: i32, len: i32) -> Result<i32> {
+    // SAFETY: the caller's promise.
+    run(context, |session, carrier| session.read(carrier, unsafe { view_mut(buffer, pos, len) }?))
+}
+
+fn ssl_recv_char(context: Abstract<Context>) -> Result<i32> {
+    let mut byte = [0];
+    run(context, |session, carrier| match session.read(carrier, &mut byte)? {
+        0 => Err(Stop::Failed),
+        _ => Ok(byte[0].into()),
+    })
+}

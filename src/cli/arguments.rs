@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use lexopt::{Arg, Parser, ValueExt};
 
 use super::{Error, Result};
-use crate::service::{Config, Mode};
+use crate::service::{Config, Listing, Mode};
 
 /// What runs when no file is named.
 const BOOT_FILE: &str = "hlboot.dat";
@@ -16,7 +16,8 @@ pub(super) enum Command {
     Version,
     Run(Run),
     Check { file: PathBuf },
-    Dump { file: PathBuf, function: Option<String> },
+    Dump { file: PathBuf, function: Option<String>, listing: Option<Listing> },
+    Precompile { file: PathBuf },
     Assemble { source: PathBuf, output: PathBuf },
 }
 
@@ -27,6 +28,7 @@ pub(super) struct Run {
     pub service: Config,
     pub no_cache: bool,
     pub hot_reload: bool,
+    pub shows_stats: bool,
 }
 
 fn usage(problem: impl std::fmt::Display) -> Error {
@@ -36,7 +38,7 @@ fn usage(problem: impl std::fmt::Display) -> Error {
 pub(super) fn parse(words: Vec<OsString>) -> Result<Command> {
     let name = words.first().and_then(|word| word.to_str()).unwrap_or_default();
     match name {
-        "check" | "dump" | "assemble" => parse_tool(name, Parser::from_args(&words[1..])),
+        "check" | "dump" | "assemble" | "precompile" => parse_tool(name, Parser::from_args(&words[1..])),
         _ => parse_run(Parser::from_args(&words)),
     }
     .map_err(usage)
@@ -45,11 +47,14 @@ pub(super) fn parse(words: Vec<OsString>) -> Result<Command> {
 type Parsed<T = Command> = std::result::Result<T, lexopt::Error>;
 
 fn parse_tool(name: &str, mut parser: Parser) -> Parsed {
-    let (mut file, mut function, mut output) = (None, None, None);
+    let (mut file, mut function, mut output, mut listing) = (None, None, None, None);
     while let Some(arg) = parser.next()? {
         match (name, arg) {
             (_, Arg::Short('h') | Arg::Long("help")) => return Ok(Command::Help),
             ("dump", Arg::Long("function")) => function = Some(parser.value()?.string()?),
+            ("dump", Arg::Long("ir")) if listing.is_none() => listing = Some(Listing::Ir),
+            ("dump", Arg::Long("clif")) if listing.is_none() => listing = Some(Listing::Clif),
+            ("dump", Arg::Long("asm")) if listing.is_none() => listing = Some(Listing::Assembly),
             ("assemble", Arg::Short('o')) => output = Some(parser.value()?.into()),
             (_, Arg::Value(value)) if file.is_none() => file = Some(PathBuf::from(value)),
             (_, arg) => return Err(arg.unexpected()),
@@ -58,7 +63,8 @@ fn parse_tool(name: &str, mut parser: Parser) -> Parsed {
     let file = file.ok_or_else(|| format!("`{name}` needs a file"))?;
     Ok(match name {
         "check" => Command::Check { file },
-        "dump" => Command::Dump { file, function },
+        "dump" => Command::Dump { file, function, listing },
+        "precompile" => Command::Precompile { file },
         _ => Command::Assemble { source: file, output: output.ok_or("`assemble` needs `-o FILE`")? },
     })
 }
@@ -82,6 +88,9 @@ fn parse_run(mut parser: Parser) -> Parsed {
             Some(Arg::Long("version")) => return Ok(Command::Version),
             Some(Arg::Long("mode")) => run.service.mode = parser.value()?.parse_with(parse_mode)?,
             Some(Arg::Long("no-cache")) => run.no_cache = true,
+            Some(Arg::Long("compile-threads")) => run.service.threads = Some(parser.value()?.parse()?),
+            Some(Arg::Long("stats")) => run.shows_stats = true,
+            Some(Arg::Long("perf-map")) => run.service.perf_map = true,
             Some(Arg::Long("hot-reload")) => run.hot_reload = true,
             Some(Arg::Long(flag @ ("debug" | "debug-wait"))) => {
                 return Err(format!("--{flag} is not supported: HashLink's debugger cannot attach to hlift").into());

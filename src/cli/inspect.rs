@@ -2,27 +2,71 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::{Result, in_file, load, show};
+use super::{Result, in_file, load, report, show};
 use crate::bytecode::{self, FunctionId, Module};
+use crate::link::{Function, Options, Program, STACK_SIZE, Supervisor};
+use crate::platform;
+use crate::runtime::{Failure, Settings};
+use crate::service::{self, Config, Listing, Processor, Service};
 
 pub(super) fn check(file: &Path) -> Result {
-    let module = load(file)?;
-    for function in &module.functions {
-        bytecode::verify(&module, function).map_err(in_file(file))?;
-    }
-    Ok(())
+    verify_all(file, &load(file)?)
+}
+
+fn verify_all(file: &Path, module: &Module) -> Result {
+    module.functions.iter().try_for_each(|function| bytecode::verify(module, function).map(drop).map_err(in_file(file)))
 }
 
 pub(super) fn find_function(file: &Path, module: &Module, name: &str) -> Result<FunctionId> {
     module.find_function(name).ok_or_else(|| in_file(file)(format!("there is no function {name}")))
 }
 
-pub(super) fn dump(file: &Path, function: Option<&str>) -> Result {
-    let module = load(file)?;
-    let Some(name) = function else { return show(module.display()) };
-    let function = module.function(find_function(file, &module, name)?).expect("only functions are found");
-    show(module.display_function(function))
+pub(super) fn dump(file: &Path, function: Option<&str>, listing: Option<Listing>) -> Result {
+    let module = Arc::new(load(file)?);
+    let chosen = function.map(|name| find_function(file, &module, name)).transpose()?;
+    let Some(listing) = listing else {
+        return match chosen.and_then(|id| module.function(id)) {
+            Some(function) => show(module.display_function(function)),
+            None => show(module.display()),
+        };
+    };
+    let program = link_only(file, module.clone(), Service::new(Config::default()))?;
+    platform::with_large_stack(STACK_SIZE, || {
+        for id in
+            module.functions.iter().map(|function| function.id).filter(|&id| chosen.is_none_or(|chosen| id == chosen))
+        {
+            let function = Function::of(program.linked().callee(id)).expect("a module's function is no native");
+            let text = service::list(function.body().map_err(in_file(file))?, listing);
+            let name = module.function_name(id);
+            show(format_args!("; {name}\n{}\n", text.unwrap_or_else(|refusal| format!("; {refusal}\n"))))?;
+        }
+        Ok(())
+    })?
+}
+
+pub(super) fn precompile(file: &Path) -> Result {
+    let (service, output) = (Service::new(Config::default()), service::precompiled_path(file));
+    let module = Arc::new(load(file)?);
+    verify_all(file, &module)?;
+    let program = link_only(file, module, service.clone())?;
+    service.precompile(&program.linked(), &output, &mut report::draw_progress).map_err(in_file(&output))?;
+    let (count, processor) = (service.stats().compilations, Processor::baseline_name());
+    show(format_args!("Compiled {count} functions for {processor} into {}\n", output.display()))
+}
+
+/// A program that will never run.
+fn link_only(file: &Path, module: Arc<Module>, executor: Arc<Service>) -> Result<Arc<Program>> {
+    struct Idle;
+    impl Supervisor for Idle {
+        fn thread_failed(&self, _: &Arc<Program>, _: Failure) {
+            unreachable!("nothing runs")
+        }
+    }
+    let settings = Settings { program: file.into(), ..Settings::default() };
+    Program::new(module, Options { settings, executor, host_natives: None, supervisor: Box::new(Idle) })
+        .map_err(in_file(file))
 }
 
 pub(super) fn assemble(source: &Path, output: &Path) -> Result {

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod inspect;
+mod report;
 mod run;
 
 use std::fmt::Display;
@@ -54,7 +55,8 @@ pub fn main() -> ExitCode {
         Command::Version => show(format_args!("hlift {}\n", env!("CARGO_PKG_VERSION"))),
         Command::Run(run) => run::run(run),
         Command::Check { file } => inspect::check(&file),
-        Command::Dump { file, function } => inspect::dump(&file, function.as_deref()),
+        Command::Dump { file, function, listing } => inspect::dump(&file, function.as_deref(), listing),
+        Command::Precompile { file } => inspect::precompile(&file),
         Command::Assemble { source, output } => inspect::assemble(&source, &output),
     });
     match outcome {

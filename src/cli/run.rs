@@ -3,34 +3,49 @@
 use std::fmt::Write;
 use std::process;
 use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::Mutex;
 
 use super::arguments::Run;
+use super::report::{StartUp, print_stats};
 use super::{Result, complain, in_file, load};
 use crate::link::{Options, Program, STACK_SIZE, Supervisor};
 use crate::natives::std::output;
 use crate::runtime::{self, Abort, Failure, Settings, Thread, Value, Word};
-use crate::service::Service;
+use crate::service::{self, Service};
 use crate::{gc, platform};
 
 /// What Rust itself exits with after a panic.
 const PANIC_STATUS: i32 = 101;
 
+/// The reports to write, whichever thread ends the process.
+static AT_EXIT: Mutex<Vec<Box<dyn FnOnce() + Send>>> = Mutex::new(Vec::new());
+
 /// Returns only if the module cannot be started.
 pub(super) fn run(run: Run) -> Result {
     gc::check_environment()?;
-    let Run { file, args, mut service, no_cache, hot_reload } = run;
+    let Run { file, args, mut service, no_cache, hot_reload, shows_stats } = run;
+    let start = Instant::now();
     let module = Arc::new(load(&file)?);
+    let reading = start.elapsed();
     if !no_cache {
-        service.cache_dir = std::env::var_os("HLIFT_CACHE_DIR").filter(|dir| !dir.is_empty()).map(Into::into);
+        service.cache_dir = service::default_cache_dir();
     }
+    let service = Service::new(service);
     let options = Options {
         settings: Settings { args, program: file.clone(), reloadable: hot_reload, ..Settings::default() },
-        executor: Service::new(service),
+        executor: service.clone(),
         host_natives: None,
         supervisor: Box::new(Process),
     };
     platform::with_large_stack(STACK_SIZE, || {
         let program = Program::new(module, options).map_err(in_file(&file))?;
+        service.use_precompiled(program.realm(), &service::precompiled_path(&file));
+        if shows_stats {
+            let (start_up, begun) = (StartUp { reading, linking: start.elapsed() - reading }, Instant::now());
+            AT_EXIT.lock().push(Box::new(move || print_stats(start_up, begun.elapsed(), service.stats())));
+        }
         Thread::enter(program.realm(), || {
             if let Err(thrown) = runtime::contain_panic(|| program.run()) {
                 report(&program, Thread::current().take_failure(thrown));
@@ -43,6 +58,8 @@ pub(super) fn run(run: Run) -> Result {
 
 /// Ends the process from any thread, without waiting for the others or freeing anything.
 fn exit(status: i32) -> ! {
+    let reports = std::mem::take(&mut *AT_EXIT.lock());
+    reports.into_iter().for_each(|report| report());
     gc::blocking(|| process::exit(status))
 }
 

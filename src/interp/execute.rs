@@ -1,7 +1,7 @@
 //! The dispatch loop.
 
+use super::Frame;
 use super::arithmetic::{binary, float_word, to_float, to_integer};
-use super::{Frame, Outcome};
 use crate::bytecode::{Op, OpIndex, Opcode, Reg};
 use crate::link;
 use crate::platform::Class;
@@ -20,7 +20,7 @@ impl Frame<'_> {
     }
 
     /// Runs from an opcode until the function returns or something throws.
-    pub(super) fn execute(&mut self, start: usize) -> Result<Outcome> {
+    pub(super) fn execute(&mut self, start: usize) -> Result<Word> {
         let function = self.function;
         let (ops, first_symbol) = (&function.ops[..], self.body.version.symbol(0));
         let mut next = start;
@@ -55,7 +55,7 @@ impl Frame<'_> {
                 Op::Switch { src, ref cases, .. } => cases.get(self.get(src) as usize).copied(),
                 Op::Ret { src } => {
                     let class = self.body.callee.ty().result().class();
-                    return Ok(Outcome::Returned(class.truncate(self.get(src))));
+                    return Ok(class.truncate(self.get(src)));
                 }
                 ref op => {
                     self.step(at, op)?;
@@ -63,12 +63,7 @@ impl Frame<'_> {
                 }
             };
             let Some(target) = target else { continue };
-            next = target as usize;
-            if next <= at
-                && let Some(outcome) = self.loop_back(target)?
-            {
-                return Ok(outcome);
-            }
+            next = if target as usize <= at { self.loop_back(target)? } else { target } as usize;
         }
     }
 

@@ -76,23 +76,17 @@ struct Frame<'a> {
     iterations: u32,
 }
 
-/// Why [`Frame::execute`] stopped without an error.
-enum Outcome {
-    Returned(Word),
-    /// Compiled code ran the rest of the function, handlers included.
-    Promoted(Result<Word>),
-}
-
 impl Frame<'_> {
     fn run(&mut self) -> Result<Word> {
         let mut next = 0;
         loop {
             let thrown = match self.execute(next) {
-                Ok(Outcome::Returned(result)) => return Ok(result),
-                Ok(Outcome::Promoted(result)) => return result,
+                Ok(result) => return Ok(result),
                 Err(thrown) => thrown,
             };
-            let Some(handler) = self.body.version.verified.handler(self.position.get().op()) else {
+            // Compiled code that has taken a loop over sees to this function's handlers itself.
+            let position = Some(self.position.get()).filter(|&position| position != Activation::HIDDEN);
+            let Some(handler) = position.and_then(|position| self.body.version.verified.handler(position.op())) else {
                 return Err(thrown);
             };
             self.set(handler.exception, self.thread.catch(thrown)?);
@@ -100,11 +94,11 @@ impl Frame<'_> {
         }
     }
 
-    /// Called on each backward jump. Gives the function's outcome if compiled code has taken the loop over.
+    /// Called on each backward jump. Gives the opcode to go on at, which is another if compiled code has run the loop.
     #[inline]
-    fn loop_back(&mut self, header: OpIndex) -> Result<Option<Outcome>> {
+    fn loop_back(&mut self, header: OpIndex) -> Result<OpIndex> {
         self.thread.poll_if_asked()?;
-        let Some(promotion) = self.promotion else { return Ok(None) };
+        let Some(promotion) = self.promotion else { return Ok(header) };
         self.profile.get_or_insert_with(|| self.body.start_profile());
         let total = &self.body.version.iterations;
         total.store(total.load(Relaxed).saturating_add(1), Relaxed);
@@ -113,18 +107,18 @@ impl Frame<'_> {
             self.iterations = 0;
             (promotion.request)(self.body, header);
         }
-        Ok(self.body.compiled_loop(header).map(|code| Outcome::Promoted(self.continue_in(code.addresses().start))))
+        self.body.compiled_loop(header).map_or(Ok(header), |code| self.continue_in(code.addresses().start))
     }
 
     #[cold]
     #[inline(never)]
-    fn continue_in(&self, code: usize) -> Result<Word> {
+    fn continue_in(&self, code: usize) -> Result<OpIndex> {
         self.position.set(Activation::HIDDEN);
         let mut machine = Registers::default();
         machine.ints[0] = self.registers.as_ptr() as Word;
         // SAFETY: a loop's code takes the address of its frame's registers.
         unsafe { runtime::enter(self.thread, code, &mut machine) }?;
-        Ok(machine.result(self.body.callee.ty().result().class()))
+        Ok(machine.ints[0] as OpIndex)
     }
 
     #[inline(always)]

@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 
-use super::{Code, Linked, Profile};
+use super::{Code, Function, Linked, Profile};
 use crate::bytecode::{self, FunctionId, Module, OpIndex, Verified, VerifyError};
 use crate::runtime::{Callee, Location, Source, SourceId, Symbol};
 
@@ -35,6 +35,9 @@ pub(crate) struct Version {
     pub iterations: AtomicU32,
     /// Whether it has been handed to the compiler.
     pub requested: AtomicBool,
+    /// Whether the compiler has turned it down.
+    pub is_refused: AtomicBool,
+    loops: Loops,
     profile: OnceLock<Profile>,
     id: SourceId,
     /// The newest module that has this body, for its names and lines.
@@ -51,6 +54,17 @@ impl Version {
     #[inline]
     pub(crate) fn symbol(&self, op: OpIndex) -> Symbol {
         self.id.at(op)
+    }
+
+    pub(crate) fn install_loop(&self, header: OpIndex, code: Arc<dyn Code>) {
+        let mut loops = self.loops.by_header.lock();
+        loops.retain(|(other, _)| *other != header);
+        loops.push((header, code));
+        self.loops.any.store(true, Release);
+    }
+
+    pub(crate) fn discard_loops(&self, is_outdated: impl Fn(&dyn Code) -> bool) {
+        self.loops.by_header.lock().retain(|(_, code)| !is_outdated(&**code));
     }
 }
 
@@ -72,7 +86,6 @@ pub(crate) struct Body {
     pub version: Arc<Version>,
     pub callee: Callee,
     origin: Origin,
-    loops: Arc<Loops>,
     pub linked: Arc<Linked>,
 }
 
@@ -92,17 +105,19 @@ impl Body {
             calls: AtomicU32::new(0),
             iterations: AtomicU32::new(0),
             requested: AtomicBool::new(false),
+            is_refused: AtomicBool::new(false),
+            loops: Loops::default(),
             profile: OnceLock::new(),
             id: SourceId::new(this.clone()),
             source: Mutex::new((module.clone(), origin.clone())),
         });
-        Ok(Body { version, callee, origin, loops: Arc::default(), linked })
+        Ok(Body { version, callee, origin, linked })
     }
 
     /// The same version, in a module where it has other indices and lines.
     pub(super) fn relinked(&self, linked: Arc<Linked>, origin: Origin) -> Body {
         *self.version.source.lock() = (linked.module().clone(), origin.clone());
-        Body { version: self.version.clone(), callee: self.callee, origin, loops: self.loops.clone(), linked }
+        Body { version: self.version.clone(), callee: self.callee, origin, linked }
     }
 
     #[inline]
@@ -115,21 +130,26 @@ impl Body {
         self.version.profile.get_or_init(|| Profile::new(self.function().ops.len()))
     }
 
-    pub(crate) fn install_loop(&self, header: OpIndex, code: Arc<dyn Code>) {
-        let mut loops = self.loops.by_header.lock();
-        loops.retain(|(other, _)| *other != header);
-        loops.push((header, code));
-        self.loops.any.store(true, Release);
+    /// Whether calls to its function still run it.
+    pub(crate) fn is_current(&self) -> bool {
+        Function::of(self.callee).is_some_and(|function| function.is_current(&self.version))
+    }
+
+    pub(crate) fn has_loops(&self) -> bool {
+        let mut has_loops = false;
+        for (at, op) in (0..).zip(&self.function().ops) {
+            op.for_each_target(|target| has_loops |= target <= at);
+        }
+        has_loops
     }
 
     /// The code that starts at this loop. The caller must hold it for as long as it runs.
     #[inline]
     pub(crate) fn compiled_loop(&self, header: OpIndex) -> Option<Arc<dyn Code>> {
-        if !self.loops.any.load(Acquire) {
+        let loops = &self.version.loops;
+        if !loops.any.load(Acquire) {
             return None;
         }
-        let mut loops = self.loops.by_header.lock();
-        loops.retain(|(_, code)| !code.is_outdated());
-        loops.iter().find(|(other, _)| *other == header).map(|(_, code)| code.clone())
+        loops.by_header.lock().iter().find(|(other, _)| *other == header).map(|(_, code)| code.clone())
     }
 }

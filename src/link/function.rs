@@ -18,11 +18,20 @@ pub(crate) trait Executor: Send + Sync {
     /// Takes code that no new call reaches, and frees it once no frame runs it.
     fn retire(&self, realm: &Realm, code: Arc<dyn Code>);
 
-    /// A reload has been applied, which may have outdated code.
-    fn reloaded(&self, realm: &Realm);
+    /// A reload has been applied, which may have outdated code. The thread must have entered.
+    fn reloaded(&self, realm: &Realm, change: Change);
 
     /// The realm runs no more code.
     fn release(&self, realm: &Realm);
+}
+
+/// How much of what compiled code assumes a reload has changed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Change {
+    /// Only what the code checks for itself: functions' bodies, virtual tables and the fields beyond an object's own.
+    Functions,
+    /// Also a class's parent, its bindings or its `__compare`, which are built into code.
+    Classes,
 }
 
 /// Machine code, which stays mapped until this is dropped.
@@ -93,6 +102,13 @@ impl Function {
         self.state.lock().home.clone()
     }
 
+    pub(crate) fn name(&self) -> String {
+        let name = |(linked, origin): (Arc<Linked>, Origin)| {
+            linked.module().function_name(origin.function(linked.module()).id)
+        };
+        self.home().map(name).unwrap_or_default()
+    }
+
     /// The number of opcodes, without verifying them.
     pub(crate) fn size(&self) -> usize {
         self.state.lock().home.as_ref().map_or(0, |(linked, origin)| origin.function(linked.module()).ops.len())
@@ -129,8 +145,10 @@ impl Function {
 
     /// Sends calls back to the executor.
     pub(crate) fn discard_code(&self) {
+        let state = self.state.lock();
+        state.body.iter().for_each(|body| body.version.requested.store(false, Release));
         // SAFETY: there is no code.
-        unsafe { self.set_code(self.state.lock(), None) }
+        unsafe { self.set_code(state, None) }
     }
 
     /// # Safety

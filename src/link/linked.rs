@@ -3,9 +3,8 @@
 use std::sync::atomic::AtomicI32;
 use std::sync::{Arc, OnceLock, Weak};
 
-use rustc_hash::FxHashSet;
-
 use super::globals::Global;
+use super::hierarchy::Hierarchy;
 use super::linker::{LinkError, Linker};
 use super::table::Table;
 use super::{Function, Origin, View};
@@ -31,7 +30,7 @@ pub(crate) struct Linked {
     pub(super) constant_numbers: Box<[u32]>,
     /// By type, in an instance where other modules may share them.
     pub(super) views: OnceLock<Box<[View]>>,
-    pub(super) overridden: OnceLock<FxHashSet<(TypeId, u32)>>,
+    pub(super) hierarchy: OnceLock<Hierarchy>,
     pub(super) linker: Arc<Linker>,
 }
 
@@ -55,7 +54,7 @@ impl Linked {
             field_names: unsafe { Box::new_zeroed_slice(module.strings.len()).assume_init() },
             constant_numbers: constant_numbers.into(),
             views: OnceLock::new(),
-            overridden: OnceLock::new(),
+            hierarchy: OnceLock::new(),
             linker: linker.clone(),
             module,
         })
@@ -74,6 +73,10 @@ impl Linked {
     #[inline(always)]
     pub(crate) fn is_reloadable(&self) -> bool {
         self.realm().settings().reloadable
+    }
+
+    pub(crate) fn may_have_threads(&self) -> bool {
+        self.linker.may_have_threads()
     }
 
     /// What [`Type::key`] is for a type that this module declares.

@@ -33,6 +33,7 @@ pub(super) struct Linker {
     pub executor: Arc<dyn Executor>,
     host: Option<Box<dyn HostNatives>>,
     loads_plugins: bool,
+    starts_threads: bool,
     modules: Mutex<FxHashMap<u32, Weak<Linked>>>,
     next_serial: AtomicU32,
     functions: Mutex<Vec<Callee>>,
@@ -50,10 +51,12 @@ impl Linker {
         host: Option<Box<dyn HostNatives>>,
         main: &Module,
     ) -> Arc<Linker> {
+        let imports = |name: &[u8]| main.natives.iter().any(|native| main.string(native.name) == name);
         Arc::new(Linker {
             executor,
             host,
-            loads_plugins: main.natives.iter().any(|native| main.string(native.name) == b"sys_load_plugin"),
+            loads_plugins: imports(b"sys_load_plugin"),
+            starts_threads: imports(b"thread_create"),
             modules: Mutex::default(),
             next_serial: AtomicU32::new(0),
             functions: Mutex::default(),
@@ -67,6 +70,11 @@ impl Linker {
     /// Whether classes may gain subclasses.
     pub fn is_open(&self) -> bool {
         self.loads_plugins || self.realm.settings().reloadable
+    }
+
+    /// Whether more than one thread may run the program's code.
+    pub fn may_have_threads(&self) -> bool {
+        self.starts_threads || self.loads_plugins || self.host.is_some()
     }
 
     pub fn register(&self, linked: Weak<Linked>) -> u32 {

@@ -7,6 +7,7 @@ mod body;
 mod constants;
 mod function;
 mod globals;
+mod hierarchy;
 mod linked;
 mod linker;
 mod profile;
@@ -17,7 +18,7 @@ mod table;
 mod types;
 
 pub(crate) use body::{Body, Origin, Version};
-pub(crate) use function::{Code, Executor, Function, NoBody};
+pub(crate) use function::{Change, Code, Executor, Function, NoBody};
 pub(crate) use globals::Global;
 pub(crate) use linked::Linked;
 pub(crate) use linker::{HostNatives, LinkError};

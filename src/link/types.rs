@@ -2,11 +2,10 @@
 
 use std::ops::Deref;
 
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Linked;
-use crate::bytecode::{self, Module, ObjDef, StringId, TypeDef, TypeId};
+use crate::bytecode::{self, ObjDef, StringId, TypeDef, TypeId};
 use crate::runtime::{Callee, Constructor, Field, FieldHash, Method, Part, Type};
 
 /// An enum's constructor.
@@ -53,15 +52,6 @@ impl Linked {
     #[inline(always)]
     pub(crate) fn method(&self, id: TypeId, index: u32) -> u32 {
         self.number(id, index)
-    }
-
-    /// The method that a class and all its subclasses have, for good.
-    pub(crate) fn final_method(&self, id: TypeId, index: u32) -> Option<Callee> {
-        let module = self.module();
-        if self.linker.is_open() || self.overridden.get_or_init(|| overridden(module)).contains(&(id, index)) {
-            return None;
-        }
-        Some(self.callee(module.method(id, index)?.function))
     }
 
     #[inline]
@@ -143,18 +133,4 @@ impl Linked {
     pub(crate) fn bindings_of(&self, obj: &ObjDef) -> Vec<(u32, Callee)> {
         obj.bindings.iter().map(|binding| (binding.field, self.callee(binding.function))).collect()
     }
-}
-
-/// Each class and slot that a subclass has a method of its own for.
-fn overridden(module: &Module) -> FxHashSet<(TypeId, u32)> {
-    let mut found = FxHashSet::default();
-    for obj in module.types.iter().filter_map(TypeDef::as_obj) {
-        for slot in obj.protos.iter().filter_map(|proto| proto.slot) {
-            let mut ancestor = obj.parent;
-            while let Some(class) = ancestor.filter(|&class| found.insert((class, slot))) {
-                ancestor = module.ty(class).as_obj().and_then(|obj| obj.parent);
-            }
-        }
-    }
-    found
 }

@@ -50,3 +50,13 @@ pub(crate) fn is_locked(_path: &Path) -> bool {
 pub(crate) fn full_path(path: &Path) -> io::Result<std::path::PathBuf> {
     path.canonicalize()
 }
+
+/// Makes a folder that only this user can read or write. Fails if it exists and another user could write in it.
+pub(crate) fn make_private_folder(folder: &Path) -> io::Result<()> {
+    const WRITABLE_BY_OTHERS: u32 = 0o022;
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
+    let metadata = std::fs::metadata(folder)?;
+    // SAFETY: it has no preconditions.
+    let is_private = metadata.uid() == unsafe { libc::geteuid() } && metadata.mode() & WRITABLE_BY_OTHERS == 0;
+    if is_private { Ok(()) } else { Err(io::ErrorKind::PermissionDenied.into()) }
+}

@@ -4,6 +4,7 @@ use std::mem::offset_of;
 use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
+use super::memo::Keyed;
 use super::{Callable, Callee, Handle, Headed, OwnedCallee, Realm, Result, Thread, Type, Value, Word};
 use super::{call_converting, check_stack, error, typed};
 use crate::bytecode::TypeKind;
@@ -72,6 +73,8 @@ impl Closure {
     pub(crate) const KIND_OFFSET: usize = offset_of!(ClosureData, kind);
     pub(crate) const VALUE_OFFSET: usize = offset_of!(ClosureData, value);
     pub(crate) const SIZE: usize = size_of::<ClosureData>();
+    pub(crate) const WRAPPED_OFFSET: usize = offset_of!(WrapperData, wrapped);
+    pub(crate) const WRAPPER_SIZE: usize = size_of::<WrapperData>();
 
     #[inline]
     fn alloc(ty: Type, callee: Callee, kind: ClosureKind, value: Word, size: usize) -> Result<Self> {
@@ -98,8 +101,10 @@ impl Closure {
 
     /// A closure of type `ty` that converts its arguments for this one, and its result back.
     pub(crate) fn wrap(self, ty: Type) -> Result<Self> {
-        let callee = *ty.wrapper_cell().get().unwrap_or_else(|| make_wrapper_callee(ty));
-        let wrapper = Self::alloc(ty, callee, ClosureKind::Wrapper, 0, size_of::<WrapperData>())?;
+        // Wrappers can be nested without end, and must not each get an adapter.
+        let is_direct = self.wrapped().is_none() && self.varargs_receiver().is_none();
+        let callee = ty.realm().adapter(ty, is_direct.then(|| self.callee()));
+        let wrapper = Self::alloc(ty, callee, ClosureKind::Wrapper, 0, Self::WRAPPER_SIZE)?;
         let data = wrapper.0.cast::<WrapperData>().as_ptr();
         // SAFETY: the block is fresh and of this size.
         unsafe {
@@ -153,17 +158,41 @@ impl Closure {
     }
 }
 
-#[cold]
-fn make_wrapper_callee(ty: Type) -> &'static Callee {
-    let realm = ty.realm();
-    let full = realm.function_type(TypeKind::Fun, &[&[Type::DYN], ty.params()].concat(), ty.result());
-    ty.wrapper_cell().set(realm.alloc(realm.keep_callee(OwnedCallee::new(full, Arc::new(Wrapper)))))
+/// The callee of the wrappers of one type around one function. Knowing it, the optimiser can inline both.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Adapter {
+    pub ty: Type,
+    /// None stands for any.
+    pub target: Option<Callee>,
 }
 
-/// The callee of wrappers.
-struct Wrapper;
+impl Keyed for (Adapter, Callee) {
+    type Key = Adapter;
 
-impl Callable for Wrapper {
+    #[inline(always)]
+    fn key(&self) -> Adapter {
+        self.0
+    }
+
+    #[inline(always)]
+    fn digest(adapter: Adapter) -> u64 {
+        (adapter.ty.address().rotate_left(7) ^ adapter.target.map_or(0, Callee::address)) as u64
+    }
+}
+
+impl Realm {
+    #[inline]
+    pub(crate) fn adapter(&self, ty: Type, target: Option<Callee>) -> Callee {
+        let adapter = Adapter { ty, target };
+        let make = || {
+            let full = self.function_type(TypeKind::Fun, &[&[Type::DYN], ty.params()].concat(), ty.result());
+            &*self.alloc((adapter, self.keep_callee(OwnedCallee::new(full, Arc::new(adapter)))))
+        };
+        self.adapters.get(adapter).unwrap_or_else(|| self.adapters.get_or_insert(adapter, make)).1
+    }
+}
+
+impl Callable for Adapter {
     fn call(&self, args: &[Word]) -> Result<Word> {
         check_stack()?;
         let wrapper: Closure = typed(args[0]);

@@ -17,7 +17,7 @@ use super::memo::Memo;
 use super::shape::Shapes;
 use super::types::Interned;
 use super::view::Plan;
-use super::{Bytes, Callee, Dyn, OwnedCallee, Result, Type, Word};
+use super::{Adapter, Bytes, Callee, Dyn, OwnedCallee, Result, Type, Word};
 
 /// How an instance was started.
 #[derive(Default)]
@@ -82,6 +82,7 @@ pub(crate) struct Realm {
     pub(super) interned: Mutex<Interned>,
     pub(super) shapes: Shapes,
     pub(super) plans: Memo<Plan>,
+    pub(super) adapters: Memo<(Adapter, Callee)>,
     // Last, since the fields above may look at types as they drop.
     arena: Mutex<Bump>,
 }
@@ -96,6 +97,7 @@ impl Realm {
             interned: Mutex::default(),
             shapes: Shapes::new(),
             plans: Memo::new(),
+            adapters: Memo::new(),
             arena: Mutex::default(),
         })
     }

@@ -51,7 +51,9 @@ struct Failure(c_int, Option<&'static CStr>);
 impl From<Failure> for Thrown {
     fn from(failure: Failure) -> Thrown {
         match failure {
-            Failure(status, Some(text)) => runtime::error(format_args!("ZLib Error : {} ({status})", text.display())),
+            Failure(status, Some(text)) => {
+                runtime::error(format_args!("ZLib Error : {} ({status})", text.to_string_lossy()))
+            }
             Failure(status, None) => runtime::error(format_args!("ZLib Error : {status}")),
         }
     }

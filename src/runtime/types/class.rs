@@ -132,6 +132,13 @@ impl Type {
         self.class_data().parent.get().map(Type)
     }
 
+    /// Whether this is Haxe's `String`, whose instances never change.
+    pub(crate) fn is_string(self) -> bool {
+        self.kind() == TypeKind::Obj
+            && self.name().as_deref() == Some("String")
+            && self.fields().iter().map(|field| field.ty).eq([Type::BYTES, Type::I32])
+    }
+
     /// The class, then its parent, and so on.
     pub(crate) fn ancestry(self) -> impl Iterator<Item = Type> {
         std::iter::successors(Some(self), |class| class.parent())

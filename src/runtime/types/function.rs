@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Published, Type, TypeData};
 use crate::bytecode::TypeKind;
-use crate::runtime::{Callee, Realm};
+use crate::runtime::Realm;
 
 /// `hl_type_fun`, as far as C code reads it.
 #[repr(C)]
@@ -18,7 +18,6 @@ struct FunctionData {
     /// In HashLink, the type before its first argument was bound. Types are shared here, so ask the closure's callee.
     _parent: usize,
     bound: Published<TypeData>,
-    wrapper: Published<Callee>,
 }
 
 // SAFETY: `params` points at immutable types.
@@ -26,14 +25,7 @@ unsafe impl Sync for FunctionData {}
 
 impl FunctionData {
     const fn new(params: &'static [Type], arity: i32, result: Type) -> Self {
-        Self {
-            params: params.as_ptr(),
-            result,
-            arity,
-            _parent: 0,
-            bound: Published::none(),
-            wrapper: Published::none(),
-        }
+        Self { params: params.as_ptr(), result, arity, _parent: 0, bound: Published::none() }
     }
 }
 
@@ -101,10 +93,5 @@ impl Type {
         let cell = &self.function_data().bound;
         let make = || cell.set(self.realm().function_type(TypeKind::Fun, &self.params()[1..], self.result()).0);
         Self(cell.get().unwrap_or_else(make))
-    }
-
-    /// Where the callee of wrappers that have this type is kept.
-    pub(in crate::runtime) fn wrapper_cell(self) -> &'static Published<Callee> {
-        &self.function_data().wrapper
     }
 }

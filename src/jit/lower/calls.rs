@@ -1,0 +1,158 @@
+//! Calls, and the other side of them: a function's entry.
+
+use cranelift_codegen::ir::condcodes::IntCC;
+use cranelift_codegen::ir::{self, AbiParam, BlockArg, InstBuilder, types};
+use cranelift_codegen::isa::CallConv;
+use smallvec::SmallVec;
+
+use super::{Address, Lowering, machine_type};
+use crate::opt::ir::{Block, Call, Helper, Site, Target};
+use crate::opt::{Effects, helpers, layout};
+use crate::platform::{self, Class, Place, Places};
+use crate::runtime::{Callee, Thread, Word, exit_to};
+
+/// The only convention in which Cranelift lets a call have a handler on every platform.
+const CONVENTION: CallConv = CallConv::Tail;
+
+enum Destination {
+    Near(Address),
+    Computed(ir::Value),
+}
+
+fn overflow_offset(index: usize) -> usize {
+    Thread::OVERFLOW_ARGUMENTS_OFFSET + index * size_of::<Word>()
+}
+
+impl Lowering<'_> {
+    /// Opens the entry block, and gives the function its signature.
+    pub(super) fn prologue(&mut self) {
+        let entry = self.builder.create_block();
+        let mut signature = ir::Signature::new(CONVENTION);
+        let (mut places, mut overflow) = (Places::default(), Vec::new());
+        for &param in &self.graph[Block::ENTRY].params {
+            if let Place::Overflow(index) = places.next(self.graph.class(param)) {
+                overflow.push((param, index));
+            } else {
+                signature.params.push(AbiParam::new(self.type_of(param)));
+                self.values[param.index()] = Some(self.builder.append_block_param(entry, self.type_of(param)));
+            }
+        }
+        signature.returns.extend(self.graph.result.map(|class| AbiParam::new(machine_type(class))));
+        self.builder.func.signature = signature;
+        self.builder.switch_to_block(entry);
+        for (param, index) in overflow {
+            self.values[param.index()] = Some(self.load_from_thread(overflow_offset(index), self.graph.class(param)));
+        }
+    }
+
+    pub(super) fn check_stack(&mut self) {
+        let limit = self.load_from_thread(layout::STACK_LIMIT.offset as usize, Class::I64);
+        let pointer = self.builder.ins().get_stack_pointer(types::I64);
+        let has_room = self.builder.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, pointer, limit);
+        let (rest, rare) = (self.new_block(false), self.new_block(true));
+        self.builder.ins().brif(has_room, rest, &[], rare, &[]);
+        self.builder.switch_to_block(rare);
+        self.call_rare(helpers::check_stack(), None, Site::OUTSIDE);
+        self.builder.ins().jump(rest, &[]);
+        self.builder.switch_to_block(rest);
+    }
+
+    pub(super) fn call(&mut self, call: &Call, result: Class, landing: Option<Block>) -> Option<ir::Value> {
+        let (mut places, mut args) = (Places::default(), SmallVec::<[ir::Value; 8]>::new());
+        for &arg in &call.args {
+            let (class, value) = (self.graph.class(arg), self.value(arg));
+            if let Place::Overflow(index) = places.next(class) {
+                let thread = self.thread();
+                self.store_at(thread, overflow_offset(index) as i32, class, value);
+            } else {
+                args.push(value);
+            }
+        }
+        let destination = match call.target {
+            Target::Rare(helper) => {
+                self.call_rare(helper, None, call.site);
+                return None;
+            }
+            // It neither throws nor looks at the stack, so it needs no record of the frame.
+            Target::Helper(helper) if call.effects == Effects::Pure => {
+                Destination::Computed(self.address(helper.address, false))
+            }
+            Target::Helper(helper) => return self.call_helper(helper, &args, result, call.site, landing),
+            Target::Itself => Destination::Near(Address::Itself),
+            Target::Callee(callee) => {
+                let callee = self.value(callee);
+                Destination::Computed(self.load_at(callee, Callee::ENTRY_OFFSET as i32, Class::I64))
+            }
+        };
+        self.emit_call(CONVENTION, destination, &args, result, call.site, landing)
+    }
+
+    pub(super) fn call_helper(
+        &mut self,
+        helper: Helper,
+        args: &[ir::Value],
+        result: Class,
+        site: Site,
+        landing: Option<Block>,
+    ) -> Option<ir::Value> {
+        self.emit_call(CONVENTION, Destination::Near(Address::At(exit_to(helper.address))), args, result, site, landing)
+    }
+
+    /// Calls a helper through a stub that saves every register, so that the code around it keeps its own.
+    pub(super) fn call_rare(&mut self, helper: Helper, arg: Option<ir::Value>, site: Site) {
+        let helper = self.address(helper.address, false);
+        let stub = Destination::Computed(self.address(platform::preserving_stub as *const () as usize, false));
+        self.emit_call(CallConv::PreserveAll, stub, &[arg.unwrap_or(helper), helper], Class::Void, site, None);
+    }
+
+    fn emit_call(
+        &mut self,
+        convention: CallConv,
+        destination: Destination,
+        args: &[ir::Value],
+        result: Class,
+        site: Site,
+        landing: Option<Block>,
+    ) -> Option<ir::Value> {
+        let result = (result != Class::Void).then(|| machine_type(result));
+        let mut signature = ir::Signature::new(convention);
+        signature.params.extend(args.iter().map(|&arg| AbiParam::new(self.builder.func.dfg.value_type(arg))));
+        signature.returns.extend(result.map(AbiParam::new));
+        let signature = *self
+            .signatures
+            .entry(signature)
+            .or_insert_with_key(|signature| self.builder.import_signature(signature.clone()));
+        let near = |this: &mut Self, address| {
+            let name = this.name(address);
+            this.builder.import_function(ir::ExtFuncData { name, signature, colocated: true, patchable: false })
+        };
+
+        self.builder.set_srcloc(ir::SourceLoc::new(self.tables.sites.len() as u32));
+        self.tables.sites.push(site);
+        let Some(landing) = landing else {
+            let call = match destination {
+                Destination::Near(address) => {
+                    let function = near(self, address);
+                    self.builder.ins().call(function, args)
+                }
+                Destination::Computed(address) => self.builder.ins().call_indirect(signature, address, args),
+            };
+            return self.builder.inst_results(call).first().copied();
+        };
+
+        let (normal, landing) = (self.new_block(false), self.block(landing));
+        let dfg = &mut self.builder.func.dfg;
+        let on_return = dfg.block_call(normal, result.map(|_| BlockArg::TryCallRet(0)).as_slice());
+        let on_throw = ir::ExceptionTableItem::Default(dfg.block_call(landing, &[BlockArg::TryCallExn(0)]));
+        let table = dfg.exception_tables.push(ir::ExceptionTableData::new(signature, on_return, [on_throw]));
+        match destination {
+            Destination::Near(address) => {
+                let function = near(self, address);
+                self.builder.ins().try_call(function, args, table)
+            }
+            Destination::Computed(address) => self.builder.ins().try_call_indirect(address, args, table),
+        };
+        self.builder.switch_to_block(normal);
+        result.map(|ty| self.builder.append_block_param(normal, ty))
+    }
+}

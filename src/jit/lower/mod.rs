@@ -1,0 +1,241 @@
+//! From a [`Graph`] to Cranelift IR.
+//!
+//! The result holds no address and no index of the module: those are numbered symbols and sites. So the same function
+//! gives the same IR wherever it is loaded and whatever is edited around it.
+
+mod calls;
+mod memory;
+mod numbers;
+
+use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
+use cranelift_codegen::isa::TargetIsa;
+use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::opt::Cfg;
+use crate::opt::ir::{Block, Condition, Exit, Graph, Inst, Site, Value};
+use crate::platform::Class;
+
+/// What the numbers in a function's IR stand for.
+#[derive(Default)]
+pub(super) struct Tables {
+    pub symbols: Vec<Address>,
+    pub sites: Vec<Site>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Address {
+    Itself,
+    At(usize),
+}
+
+struct Lowering<'a> {
+    graph: &'a Graph,
+    builder: FunctionBuilder<'a>,
+    values: Vec<Option<ir::Value>>,
+    blocks: Vec<Option<ir::Block>>,
+    tables: Tables,
+    names: FxHashMap<Address, ir::UserExternalNameRef>,
+    symbols: FxHashMap<usize, ir::GlobalValue>,
+    signatures: FxHashMap<ir::Signature, ir::SigRef>,
+    /// Whether the block being lowered is cold.
+    is_cold: bool,
+}
+
+pub(super) fn lower(
+    graph: &Graph,
+    function: &mut ir::Function,
+    context: &mut FunctionBuilderContext,
+    isa: &dyn TargetIsa,
+) -> Tables {
+    let mut lowering = Lowering {
+        graph,
+        builder: FunctionBuilder::new(function, context),
+        values: vec![None; graph.value_count()],
+        blocks: vec![None; graph.blocks.len()],
+        tables: Tables::default(),
+        names: FxHashMap::default(),
+        symbols: FxHashMap::default(),
+        signatures: FxHashMap::default(),
+        is_cold: false,
+    };
+    lowering.function();
+    lowering.builder.seal_all_blocks();
+    lowering.builder.finalize(isa.frontend_config());
+    lowering.tables
+}
+
+fn machine_type(class: Class) -> ir::Type {
+    match class {
+        Class::U8 | Class::U16 | Class::I32 => types::I32,
+        Class::I64 => types::I64,
+        Class::F32 => types::F32,
+        Class::F64 => types::F64,
+        Class::Void => unreachable!("nothing uses a value that is void"),
+    }
+}
+
+impl Lowering<'_> {
+    fn function(&mut self) {
+        let (graph, order) = (self.graph, Cfg::of(self.graph).order);
+        self.prologue();
+        for &block in &order[1..] {
+            let lowered = self.builder.create_block();
+            for &param in &graph[block].params {
+                self.values[param.index()] = Some(self.builder.append_block_param(lowered, self.type_of(param)));
+            }
+            if graph[block].weight == 0.0 {
+                self.builder.set_cold_block(lowered);
+            }
+            self.blocks[block.index()] = Some(lowered);
+        }
+        for block in order {
+            if block != Block::ENTRY {
+                self.builder.switch_to_block(self.block(block));
+            }
+            self.is_cold = graph[block].weight == 0.0;
+            graph[block].insts.iter().for_each(|&value| self.inst(value, None));
+            self.exit(&graph[block].exit);
+        }
+    }
+
+    fn block(&self, block: Block) -> ir::Block {
+        self.blocks[block.index()].expect("a reachable block has been made")
+    }
+
+    /// A block for part of one instruction.
+    fn new_block(&mut self, is_rare: bool) -> ir::Block {
+        let block = self.builder.create_block();
+        if is_rare || self.is_cold {
+            self.builder.set_cold_block(block);
+        }
+        block
+    }
+
+    /// The result of `usual` if `condition` holds, and otherwise of `other`.
+    fn either(
+        &mut self,
+        condition: ir::Value,
+        is_other_rare: bool,
+        usual: impl FnOnce(&mut Self) -> ir::Value,
+        other: impl FnOnce(&mut Self) -> ir::Value,
+    ) -> ir::Value {
+        let (usual_block, other_block, end) =
+            (self.new_block(false), self.new_block(is_other_rare), self.new_block(false));
+        self.builder.ins().brif(condition, usual_block, &[], other_block, &[]);
+        self.builder.switch_to_block(usual_block);
+        let result = usual(self);
+        self.builder.ins().jump(end, &[result.into()]);
+        self.builder.switch_to_block(other_block);
+        let result = other(self);
+        self.builder.ins().jump(end, &[result.into()]);
+        self.builder.switch_to_block(end);
+        self.builder.append_block_param(end, self.builder.func.dfg.value_type(result))
+    }
+
+    fn type_of(&self, value: Value) -> ir::Type {
+        machine_type(self.graph.class(value))
+    }
+
+    /// Constants are made afresh at each use, which is cheaper than keeping them in registers.
+    fn value(&mut self, value: Value) -> ir::Value {
+        match self.graph[value] {
+            Inst::Const(bits) => match self.graph.class(value) {
+                Class::F32 => self.builder.ins().f32const(ir::immediates::Ieee32::with_bits(bits as u32)),
+                Class::F64 => self.builder.ins().f64const(ir::immediates::Ieee64::with_bits(bits)),
+                class => self.builder.ins().iconst(machine_type(class), bits as i64),
+            },
+            Inst::Address(known) => self.address(known.address(), known.is_near_code()),
+            Inst::Thread => self.thread(),
+            _ => self.values[value.index()].expect("a definition comes before its uses"),
+        }
+    }
+
+    fn thread(&mut self) -> ir::Value {
+        self.builder.ins().get_pinned_reg(types::I64)
+    }
+
+    fn name(&mut self, address: Address) -> ir::ExternalName {
+        ir::ExternalName::User(*self.names.entry(address).or_insert_with(|| {
+            self.tables.symbols.push(address);
+            let index = self.tables.symbols.len() as u32 - 1;
+            self.builder.func.declare_imported_user_function(ir::UserExternalName { namespace: 0, index })
+        }))
+    }
+
+    fn address(&mut self, address: usize, is_near_code: bool) -> ir::Value {
+        let name = self.name(Address::At(address));
+        let symbol = *self.symbols.entry(address).or_insert_with(|| {
+            let data = ir::GlobalValueData::Symbol { name, offset: 0.into(), colocated: is_near_code, tls: false };
+            self.builder.create_global_value(data)
+        });
+        self.builder.ins().symbol_value(types::I64, symbol)
+    }
+
+    /// `landing` is where to go if it throws.
+    fn inst(&mut self, value: Value, landing: Option<Block>) {
+        let class = self.graph.class(value);
+        self.values[value.index()] = match self.graph[value] {
+            Inst::Unary(op, operand) => Some(self.unary(op, class, operand)),
+            Inst::Binary(op, lhs, rhs) => Some(self.binary(op, lhs, rhs)),
+            Inst::Select(condition, a, b) => Some(self.select(condition, a, b)),
+            Inst::Load(access) => Some(self.load(access)),
+            Inst::Allocate(ref allocation) => Some(self.allocate(allocation, landing)),
+            Inst::Call(ref call) => self.call(call, class, landing),
+            Inst::Caught => {
+                let block = self.builder.current_block().expect("a block is being lowered");
+                Some(self.builder.block_params(block)[0])
+            }
+            Inst::Store(access, stored) => return self.store(access, stored),
+            Inst::CheckStack => return self.check_stack(),
+            // Loads have stayed on their side of it, and Cranelift moves none.
+            Inst::Fence => return,
+            Inst::Const(_) | Inst::Address(_) | Inst::Thread | Inst::Alias(_) | Inst::Param => {
+                unreachable!("these are in no block")
+            }
+        };
+    }
+
+    fn exit(&mut self, exit: &Exit) {
+        match *exit {
+            Exit::Unreachable => _ = self.builder.ins().trap(ir::TrapCode::unwrap_user(1)),
+            Exit::Return(value) => {
+                let value = value.map(|value| self.value(value));
+                self.builder.ins().return_(value.as_slice());
+            }
+            Exit::Jump(target, ref args) => {
+                let args: SmallVec<[BlockArg; 8]> = args.iter().map(|&arg| self.value(arg).into()).collect();
+                let target = self.block(target);
+                self.builder.ins().jump(target, &args);
+            }
+            Exit::Branch { condition, then, otherwise, odds } => self.branch(condition, [then, otherwise], odds),
+            Exit::Switch(index, ref targets) => {
+                let index = self.value(index);
+                let blocks: Vec<_> = targets.iter().map(|&target| self.block(target)).collect();
+                let calls: Vec<_> =
+                    blocks.into_iter().map(|block| self.builder.func.dfg.block_call(block, &[])).collect();
+                let (&default, cases) = calls.split_last().expect("a switch has a default");
+                let table = self.builder.create_jump_table(ir::JumpTableData::new(default, cases));
+                self.builder.ins().br_table(index, table);
+            }
+            Exit::Try { inst, normal, landing } => {
+                self.builder.append_block_param(self.block(landing), types::I64);
+                self.inst(inst, Some(landing));
+                let normal = self.block(normal);
+                self.builder.ins().jump(normal, &[]);
+            }
+        }
+    }
+
+    /// Cranelift lays out the first successor next, so that is the likely one.
+    fn branch(&mut self, condition: Condition, mut targets: [Block; 2], odds: f32) {
+        let is_likely = odds >= 0.5;
+        if !is_likely {
+            targets.reverse();
+        }
+        let (condition, [first, second]) =
+            (self.condition(condition, is_likely), targets.map(|target| self.block(target)));
+        self.builder.ins().brif(condition, first, &[], second, &[]);
+    }
+}

@@ -1,0 +1,81 @@
+//! What code is compiled for.
+
+use cranelift_codegen::isa::{self, OwnedTargetIsa};
+use cranelift_codegen::settings::{self, Configurable};
+use target_lexicon::{Architecture, Triple};
+
+const FLAGS: &[(&str, &str)] = &[
+    // The optimiser has done more than Cranelift's would, with Haxe's types to go by.
+    ("opt_level", "none"),
+    ("enable_alias_analysis", "false"),
+    ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+    // It holds the thread.
+    ("enable_pinned_reg", "true"),
+    // Stack traces and exceptions follow them.
+    ("preserve_frame_pointers", "true"),
+    ("unwind_info", "false"),
+    ("enable_probestack", "true"),
+    ("probestack_strategy", "inline"),
+];
+
+/// The features of x86-64-v2, which processors have had since about 2010.
+const X86_BASELINE: &[&str] = &["has_sse3", "has_ssse3", "has_sse41", "has_sse42", "has_popcnt"];
+
+#[derive(Clone)]
+pub(crate) struct Processor {
+    pub(super) isa: OwnedTargetIsa,
+}
+
+impl Processor {
+    /// This machine's, with all its features.
+    pub(crate) fn host() -> Processor {
+        Self::with(cranelift_native::builder().expect("hlift is built only where Cranelift has a back end"))
+    }
+
+    /// The oldest of this machine's kind that shipped code should run on.
+    pub(crate) fn baseline() -> Processor {
+        let mut builder = isa::lookup(Triple::host()).expect("hlift is built only where Cranelift has a back end");
+        for feature in X86_BASELINE.iter().filter(|_| is_x86()) {
+            builder.enable(feature).expect("Cranelift knows the feature");
+        }
+        Self::with(builder)
+    }
+
+    pub(crate) fn baseline_name() -> &'static str {
+        if is_x86() { "x86-64-v2" } else { "ARMv8.0" }
+    }
+
+    fn with(builder: isa::Builder) -> Processor {
+        let mut flags = settings::builder();
+        FLAGS.iter().for_each(|(name, value)| flags.set(name, value).expect("Cranelift knows the flag"));
+        Processor { isa: builder.finish(settings::Flags::new(flags)).expect("the flags suit every back end") }
+    }
+
+    fn features(&self) -> impl Iterator<Item = &'static str> {
+        self.isa.isa_flags().into_iter().filter(|flag| flag.as_bool() == Some(true)).map(|flag| flag.name)
+    }
+
+    /// Whether this can run code that was compiled for another.
+    pub(crate) fn includes(&self, other: &Processor) -> bool {
+        other.features().all(|feature| self.features().any(|own| own == feature))
+    }
+
+    pub(crate) fn has_rounding(&self) -> bool {
+        self.isa.has_round()
+    }
+
+    /// Everything besides a function's IR that its machine code depends on.
+    pub(super) fn description(&self) -> String {
+        let features: Vec<_> = self.features().collect();
+        format!(
+            "{} {} {} {features:?} {FLAGS:?}",
+            env!("CARGO_PKG_VERSION"),
+            cranelift_codegen::VERSION,
+            self.isa.triple()
+        )
+    }
+}
+
+fn is_x86() -> bool {
+    Triple::host().architecture == Architecture::X86_64
+}

@@ -1,0 +1,191 @@
+//! Calls of every kind.
+
+use super::Builder;
+use super::emit::EVEN;
+use super::path::Outcomes;
+use crate::bytecode::{Reg, TypeKind};
+use crate::link::{Function, Profile};
+use crate::natives::Builtin;
+use crate::opt::ir::{Allocation, Inst, Site, Storage, Target, Value, Values, widened};
+use crate::opt::known::Known;
+use crate::opt::memory::{Effects, Region, Slot};
+use crate::opt::{helpers, layout};
+use crate::platform::Class;
+use crate::runtime::{Adapter, Callee, ClosureKind, Type, Word};
+
+/// The share of a site's calls that a target must have to be tested for.
+const MIN_TARGET_SHARE: f32 = 0.2;
+
+impl Builder<'_> {
+    pub(super) fn profile(&self) -> Option<&Profile> {
+        self.frame.body.version.profile().filter(|_| self.request.uses_profiles)
+    }
+
+    pub(super) fn arguments(&mut self, first: Option<Value>, regs: &[Reg]) -> Values {
+        first.into_iter().chain(regs.iter().map(|&reg| self.get(reg))).collect()
+    }
+
+    pub(super) fn call_known(&mut self, callee: Callee, args: &[Value]) -> Outcomes {
+        if let Some(native) = callee.implementation::<Builtin>() {
+            return self.call_native(callee, native, args);
+        }
+        if self.request.optimises {
+            if let Some(&Adapter { ty, target: Some(target) }) = callee.implementation() {
+                return self.call_adapted(ty, target, args);
+            }
+            if let Some(outcomes) = Function::of(callee).and_then(|function| self.call_inline(callee, function, args)) {
+                return outcomes;
+            }
+        }
+        self.call_out_of_line(callee, args)
+    }
+
+    pub(super) fn call_out_of_line(&mut self, callee: Callee, args: &[Value]) -> Outcomes {
+        let is_itself = callee == self.request.body.callee && self.takeover.is_none() && !self.linked().is_reloadable();
+        let target = if is_itself { Target::Itself } else { Target::Callee(self.graph.address(Known::Callee(callee))) };
+        let result = self.call(target, args, Effects::Anything, callee.ty().result().class());
+        self.only(result)
+    }
+
+    fn call_address(&mut self, callee: Value, args: &[Value], result: Class) -> Outcomes {
+        let result = self.call(Target::Callee(callee), args, Effects::Anything, result);
+        self.only(result)
+    }
+
+    /// What a wrapper of type `ty` does around the closure in it, whose function is `target`.
+    fn call_adapted(&mut self, ty: Type, target: Callee, args: &[Value]) -> Outcomes {
+        let (bound, params) = target.ty().params().split_at(target.ty().params().len() - ty.params().len());
+        let mut converted = Values::new();
+        if !bound.is_empty() {
+            let wrapped = self.load(args[0], layout::WRAPPED_CLOSURE);
+            converted.push(self.load(wrapped, layout::CLOSURE_VALUE));
+        }
+        for ((&arg, &from), &to) in args[1..].iter().zip(ty.params()).zip(params) {
+            let outcomes = self.cast(arg, from, to);
+            converted.push(self.join_as(outcomes, to.class()));
+        }
+        let mut outcomes = Outcomes::new();
+        for (block, result) in self.call_known(target, &converted) {
+            self.block = block;
+            outcomes.extend(self.cast(result, target.ty().result(), ty.result()));
+        }
+        outcomes
+    }
+
+    /// Whether a function can be called with these values, as a profile shared with other code cannot promise.
+    fn takes(&self, callee: Callee, args: &[Value], result: Class) -> bool {
+        let ty = callee.ty();
+        (result == Class::Void || ty.result().class() == result)
+            && ty.params().iter().map(|param| widened(param.class())).eq(args.iter().map(|&arg| self.graph.class(arg)))
+    }
+
+    /// Calls directly whatever `callee` is known or likely to be, and goes on for when it is something else.
+    fn call_expected(
+        &mut self,
+        outcomes: &mut Outcomes,
+        callee: Value,
+        result: Class,
+        mut args_for: impl FnMut(&mut Self, Callee) -> Values,
+    ) {
+        let targets = self.profile().map(|profile| profile.targets(self.frame.at as usize)).unwrap_or_default();
+        let total = targets.others as f32 + targets.seen.iter().map(|&(_, calls)| calls as f32).sum::<f32>();
+        let expected = match self.graph.as_callee(callee) {
+            Some(known) => [(known, u32::MAX)].into_iter().collect(),
+            None if self.request.optimises && self.weight() > 0.0 => targets.seen,
+            None => Default::default(),
+        };
+        let mut remaining = total;
+        for (target, calls) in expected {
+            let args = args_for(self, target);
+            let is_certain = self.graph.as_callee(callee).is_some();
+            let pays = calls as f32 >= total * MIN_TARGET_SHARE && self.gains_from_knowing(target, &args);
+            if (is_certain || pays) && self.takes(target, &args, result) {
+                let address = self.graph.address(Known::Callee(target));
+                let odds = (calls as f32 / remaining).min(1.0);
+                self.when(self.equal(callee, address), odds, |this| outcomes.extend(this.call_known(target, &args)));
+                remaining -= calls as f32;
+            }
+        }
+    }
+
+    /// The method that the object in a register has in a slot of its class's virtual table.
+    pub(super) fn virtual_method(&mut self, object: Reg, method: u32) -> Value {
+        let class = self.frame.body.function().reg_type(object);
+        if let Some(callee) = self.linked().final_method(class, method) {
+            return self.graph.address(Known::Callee(callee));
+        }
+        let ty = self.load_from(object, layout::HEADER);
+        let table = self.load(ty, layout::vtable(self.tables()));
+        self.load(table, layout::vtable_entry(self.linked().method(class, method) as usize))
+    }
+
+    /// Where the tables of classes are.
+    pub(super) fn tables(&self) -> Region {
+        if self.linked().is_reloadable() { Region::Runtime } else { Region::Immutable }
+    }
+
+    pub(super) fn call_method(&mut self, dst: Reg, receiver: Reg, method: u32, args: &[Reg]) -> Outcomes {
+        if self.ty(receiver).kind() == TypeKind::Virtual {
+            return self.call_through_view(dst, receiver, method, args);
+        }
+        let (callee, object) = (self.virtual_method(receiver, method), self.get(receiver));
+        let (args, mut outcomes) = (self.arguments(Some(object), args), Outcomes::new());
+        self.call_expected(&mut outcomes, callee, self.class(dst), |_, _| args.clone());
+        outcomes.extend(self.call_address(callee, &args, self.class(dst)));
+        outcomes
+    }
+
+    fn call_through_view(&mut self, dst: Reg, receiver: Reg, method: u32, args: &[Reg]) -> Outcomes {
+        let field = self.linked().field(self.frame.body.function().reg_type(receiver), method);
+        let (view, result, mut outcomes) = (self.get(receiver), self.class(dst), Outcomes::new());
+        let object = self.load(view, layout::VIEW_VALUE);
+        let args = self.arguments(Some(object), args);
+        let by_name = |this: &mut Self| {
+            let args = [view, this.int(field.name.0), this.type_value(field.ty), this.word_list(&args[1..])];
+            this.call_helper(helpers::call_by_name(), &args, Effects::Anything, result)
+        };
+        if field.ty.kind() != TypeKind::Method {
+            let value = by_name(self);
+            return self.only(value);
+        }
+        let callee = self.load(view, layout::view_pointer(method as usize));
+        self.call_expected(&mut outcomes, callee, result, |_, _| args.clone());
+        // A structure that holds its own data has a pointer to it there, and no object.
+        let (is_bare, null) = (self.is_zero(object), self.null());
+        let callee = self.select(is_bare, null, callee);
+        let has_none = self.is_zero(callee);
+        self.outcome_when(&mut outcomes, has_none, super::emit::SELDOM, by_name);
+        outcomes.extend(self.call_address(callee, &args, result));
+        outcomes
+    }
+
+    pub(super) fn call_closure(&mut self, dst: Reg, closure: Reg, args: &[Reg]) -> Outcomes {
+        let (function, args, result) = (self.get(closure), self.arguments(None, args), self.class(dst));
+        if self.ty(closure) == Type::DYN {
+            let args = [function, self.word_list(&args), self.int(args.len() as i32)];
+            let value = self.call_helper(helpers::call_dynamic(), &args, Effects::Anything, Class::I64);
+            return self.cast(value, Type::DYN, self.ty(dst));
+        }
+        let with_value = |this: &mut Self| -> Values {
+            std::iter::once(this.load(function, layout::CLOSURE_VALUE)).chain(args.iter().copied()).collect()
+        };
+        let (callee, mut outcomes) = (self.load(function, layout::CLOSURE_CALLEE), Outcomes::new());
+        self.call_expected(&mut outcomes, callee, result, |this, target| {
+            if target.ty().params().len() > args.len() { with_value(this) } else { args.clone() }
+        });
+        let (kind, plain) = (self.load(function, layout::CLOSURE_KIND), self.int(ClosureKind::Plain as i32));
+        self.when(self.equal(kind, plain), EVEN, |this| outcomes.extend(this.call_address(callee, &args, result)));
+        let args = with_value(self);
+        outcomes.extend(self.call_address(callee, &args, result));
+        outcomes
+    }
+
+    /// The address of a word for each value, in the frame.
+    fn word_list(&mut self, values: &[Value]) -> Value {
+        let slot = |index: usize| Slot::plain(Class::I64, index * size_of::<Word>(), Region::Scalars);
+        let fields = values.iter().enumerate().map(|(index, &value)| (slot(index), self.to_word(value))).collect();
+        let size = (values.len().max(1) * size_of::<Word>()) as u32;
+        let list = Allocation { storage: Storage::Frame, size, fields, self_pointers: Vec::new(), site: Site::OUTSIDE };
+        self.emit(Class::I64, Inst::Allocate(list.into()))
+    }
+}

@@ -1,0 +1,148 @@
+//! What the compiler knows about the standard library.
+
+use super::Builder;
+use super::emit::EVEN;
+use super::path::Outcomes;
+use crate::gc;
+use crate::link::{Function, Origin};
+use crate::natives::Builtin;
+use crate::opt::ir::{Binary, Helper, Inst, Storage, Target, Test, Unary, Value};
+use crate::opt::known::Known;
+use crate::opt::memory::{Access, Effects, Slot};
+use crate::opt::{helpers, layout};
+use crate::platform::{Class, Place, Places};
+use crate::runtime::{Array, Callee, Type};
+
+/// The most elements or words that are allocated inline.
+const MAX_INLINE_LENGTH: i64 = 16;
+
+fn effects_of(native: &Builtin) -> Effects {
+    let name = native.name();
+    let map_operation = ["hi64", "hi", "hb", "ho"].iter().find_map(|kind| name.strip_prefix(kind));
+    match name {
+        _ if name.starts_with("math_") => Effects::Pure,
+        "bytes_offset" | "bytes_subtract" | "ptr_compare" => Effects::Pure,
+        "alloc_bytes" | "alloc_array" | "bytes_compare" | "bytes_compare16" | "string_compare" => Effects::Reads,
+        "bytes_find" | "bytes_rfind" | "ucs2length" | "ucs2_upper" | "ucs2_lower" | "parse_int" => Effects::Reads,
+        "parse_float" | "hash" | "field_name" | "type_safe_cast" | "get_virtual_value" | "obj_has_field" => {
+            Effects::Reads
+        }
+        "type_get_global" | "type_name" | "type_super" | "rnd_int" | "rnd_float" | "sys_time" => Effects::Reads,
+        "bytes_blit" | "bytes_fill" | "array_blit" | "itos" | "ftos" => Effects::WritesRaw,
+        "utf8_to_utf16" | "utf16_to_utf8" => Effects::WritesRaw,
+        // A structure that is used as a key becomes a view, which it then stays whatever code has seen of it.
+        "hoset" | "hoget" | "hoexists" | "horemove" => Effects::Anything,
+        _ => match map_operation {
+            Some("alloc" | "set" | "get" | "exists" | "remove" | "keys" | "values" | "clear" | "size") => {
+                Effects::Reads
+            }
+            _ => Effects::Anything,
+        },
+    }
+}
+
+/// Whether a call of it leaves objects' fields as they were.
+pub(super) fn is_contained(native: &Builtin) -> bool {
+    effects_of(native) < Effects::Anything || native.name() == "nan"
+}
+
+impl Builder<'_> {
+    pub(super) fn call_native(&mut self, callee: Callee, native: &Builtin, args: &[Value]) -> Outcomes {
+        if let Some(value) = self.request.optimises.then(|| self.native_inline(native.name(), args)).flatten() {
+            return self.only(value);
+        }
+        let mut places = Places::default();
+        if args.iter().any(|&arg| matches!(places.next(self.graph.class(arg)), Place::Overflow(_))) {
+            return self.call_out_of_line(callee, args);
+        }
+        let (helper, class) = (Helper { name: native.name(), address: native.shim() }, callee.ty().result().class());
+        let result = self.call(Target::Helper(helper), args, effects_of(native), class);
+        let result = self.narrow(result, class);
+        self.only(result)
+    }
+
+    fn native_inline(&mut self, name: &str, args: &[Value]) -> Option<Value> {
+        Some(match (name, args) {
+            ("nan", []) => self.graph.float(Class::F64, f64::NAN),
+            ("math_isnan", &[x]) => self.truth(!self.equal(x, x)),
+            ("math_isfinite", &[x]) => {
+                let (size, infinity) =
+                    (self.unary(Unary::Abs, Class::F64, x), self.graph.float(Class::F64, f64::INFINITY));
+                self.truth(self.test(Test::Less, size, infinity))
+            }
+            ("math_abs", &[x]) => self.unary(Unary::Abs, Class::F64, x),
+            ("math_sqrt", &[x]) => self.unary(Unary::Sqrt, Class::F64, x),
+            ("math_ffloor", &[x]) if self.request.has_rounding => self.unary(Unary::Floor, Class::F64, x),
+            ("math_fceil", &[x]) if self.request.has_rounding => self.unary(Unary::Ceil, Class::F64, x),
+            ("math_fround", &[x]) if self.request.has_rounding => {
+                let half = self.graph.float(Class::F64, 0.5);
+                let raised = self.binary(Binary::Add, x, half);
+                self.unary(Unary::Floor, Class::F64, raised)
+            }
+            ("math_floor", _) => self.whole("math_ffloor", args)?,
+            ("math_ceil", _) => self.whole("math_fceil", args)?,
+            ("math_round", _) => self.whole("math_fround", args)?,
+            ("bytes_offset", &[bytes, offset]) => {
+                let distance = self.convert(offset, Class::I64);
+                self.binary(Binary::Add, bytes, distance)
+            }
+            ("array_type", &[array]) => {
+                self.check_not_null(array, None);
+                self.load(array, layout::ARRAY_ELEMENT_TYPE)
+            }
+            ("alloc_bytes", &[size]) => {
+                let size = self.graph.as_integer(size).filter(|size| (1..=8 * MAX_INLINE_LENGTH).contains(size))?;
+                self.allocate(Storage::Heap(gc::Kind::Data), size as usize, None, &[])
+            }
+            ("alloc_array", &[element, length]) => self.new_array(element, length)?,
+            _ => return None,
+        })
+    }
+
+    fn whole(&mut self, rounding: &str, args: &[Value]) -> Option<Value> {
+        let rounded = self.native_inline(rounding, args)?;
+        Some(self.convert(rounded, Class::I32))
+    }
+
+    fn new_array(&mut self, element: Value, length: Value) -> Option<Value> {
+        let Inst::Address(Known::Type(ty)) = self.graph[element] else { return None };
+        let count = self.graph.as_integer(length).filter(|count| (0..=MAX_INLINE_LENGTH).contains(count))? as usize;
+        let offset = |index: usize| Array::DATA_OFFSET + index * ty.size();
+        let mut fields = vec![(layout::ARRAY_ELEMENT_TYPE, element), (layout::ARRAY_LENGTH, length)];
+        fields.extend((0..count).map(|index| (Slot::raw(ty, offset(index)), self.graph.constant(ty.class(), 0))));
+        Some(self.allocate(Storage::Heap(ty.block_kind()), offset(count), Some(Type::ARRAY), &fields))
+    }
+
+    /// Stands in for a function that the standard library writes in Haxe.
+    pub(super) fn call_library(&mut self, function: &Function, args: &[Value]) -> Option<Outcomes> {
+        let &[first, second] = args else { return None };
+        let type_object = |value: Value| match self.graph[value] {
+            Inst::Load(Access { base, .. }) if let Inst::Address(Known::Global(_, ty)) = self.graph[base] => ty,
+            _ => None,
+        };
+        let (of_first, of_second) = (type_object(first), type_object(second));
+        of_first.or(of_second)?;
+        let (linked, Origin::Module(id)) = function.home()? else { return None };
+        let (module, member) = (linked.module(), linked.module().member(id)?);
+        match (module.name(module.ty(member.owner).as_obj()?.name), module.name(member.name)) {
+            ("hl.BaseType", "check") => self.is_instance(second, of_first?),
+            ("$Std", "isOfType") => self.is_instance(first, of_second?),
+            _ => None,
+        }
+    }
+
+    /// Whether two strings that are not null are equal.
+    pub(super) fn have_same_text(&mut self, a: Value, b: Value, string: Type) -> Outcomes {
+        let [bytes, length] = [0, 1].map(|index| &string.layout().fields[index]);
+        let read = |this: &mut Self, object, field| {
+            let Access { base, slot } = this.locate(object, string, field);
+            this.load(base, slot)
+        };
+        let (count, other_count, mut outcomes) = (read(self, a, length), read(self, b, length), Outcomes::new());
+        self.outcome_when(&mut outcomes, !self.equal(count, other_count), EVEN, |this| this.int(0));
+        let args = [read(self, a, bytes), read(self, b, bytes), count];
+        let is_same = self.call_helper(helpers::same_text(), &args, Effects::Reads, Class::I32);
+        outcomes.extend(self.only(is_same));
+        outcomes
+    }
+}

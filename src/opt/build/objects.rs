@@ -1,0 +1,155 @@
+//! Making objects, closures, boxes and enum values.
+
+use super::Builder;
+use super::places::field_slot;
+use crate::bytecode::{Reg, TypeKind};
+use crate::gc;
+use crate::opt::ir::{Allocation, Binary, Inst, Storage, Test, Value};
+use crate::opt::known::Known;
+use crate::opt::memory::{Access, Effects, Region, Slot};
+use crate::opt::{helpers, layout};
+use crate::platform::Class;
+use crate::runtime::{Callee, Closure, ClosureKind, Constructor, Dyn, Field, Place, Type, Value as _};
+
+impl Builder<'_> {
+    /// An object that starts with the type `header`, if any.
+    pub(super) fn allocate(
+        &mut self,
+        storage: Storage,
+        size: usize,
+        header: Option<Type>,
+        fields: &[(Slot, Value)],
+    ) -> Value {
+        let header = header.map(|ty| (layout::HEADER, self.type_value(ty)));
+        let fields = header.into_iter().chain(fields.iter().copied().filter(|field| field.0.class != Class::Void));
+        let (size, site) = (size as u32, self.site());
+        let allocation = Allocation { storage, size, fields: fields.collect(), self_pointers: Vec::new(), site };
+        self.emit_throwing(Class::I64, Inst::Allocate(allocation.into()), 0.0)
+    }
+
+    fn zeroed(&mut self, slots: impl Iterator<Item = Slot>) -> Vec<(Slot, Value)> {
+        slots.map(|slot| (slot, self.graph.constant(slot.class, 0))).collect()
+    }
+
+    pub(super) fn new_object(&mut self, ty: Type) -> Value {
+        match ty.kind() {
+            TypeKind::Virtual => self.new_structure(ty),
+            TypeKind::Obj | TypeKind::Struct if ty.methods().bindings.len() <= 4 => self.new_instance(ty),
+            _ => {
+                let ty = self.type_value(ty);
+                self.call_helper(helpers::new_object(), &[ty], Effects::Reads, Class::I64)
+            }
+        }
+    }
+
+    fn new_instance(&mut self, class: Type) -> Value {
+        let layout = class.layout();
+        let slot = |field: &Field| match field.place() {
+            Place::Inline(offset) if field.ty.kind() != TypeKind::Packed => Some(field_slot(class, field, offset)),
+            _ => None,
+        };
+        let fields = self.zeroed(layout.fields.iter().filter_map(slot));
+        let header = (class.kind() == TypeKind::Obj).then_some(class);
+        let object = self.allocate(Storage::Heap(layout.block_kind), layout.block_size as usize, header, &fields);
+        for binding in class.methods().bindings {
+            let closure = match binding.shared {
+                Some(shared) => self.graph.address(Known::Closure(shared.to_word() as usize, binding.callee)),
+                None => self.bind(binding.callee, object),
+            };
+            let Access { base, slot } = self.locate(object, class, &layout.fields[binding.field as usize]);
+            self.store(base, slot, closure);
+        }
+        object
+    }
+
+    fn new_structure(&mut self, ty: Type) -> Value {
+        let structure = ty.structure();
+        let offset = |field: &Field| match field.place() {
+            Place::Inline(offset) => offset as usize,
+            Place::Indirect(_) => unreachable!("a structure's fields are inline"),
+        };
+        let slots = structure.fields.iter().map(|field| Slot::of(field.ty, offset(field), Region::Named(field.name)));
+        let fields = self.zeroed(slots.chain([layout::VIEW_VALUE]));
+        let object = self.allocate(Storage::Heap(gc::Kind::Scanned), structure.block_size(), Some(ty), &fields);
+        if let Inst::Allocate(allocation) = &mut self.graph[object] {
+            let pointer = |(index, field)| (layout::view_pointer(index), offset(field) as i32);
+            allocation.self_pointers = structure.fields.iter().enumerate().map(pointer).collect();
+        }
+        object
+    }
+
+    pub(super) fn closure(&mut self, ty: Type, callee: Value, value: Value) -> Value {
+        let kind = self.int(ClosureKind::Bound as i32);
+        let fields = [(layout::CLOSURE_CALLEE, callee), (layout::CLOSURE_KIND, kind), (layout::CLOSURE_VALUE, value)];
+        self.allocate(Storage::Heap(gc::Kind::Scanned), Closure::SIZE, Some(ty), &fields)
+    }
+
+    pub(super) fn bind(&mut self, callee: Callee, value: Value) -> Value {
+        let address = self.graph.address(Known::Callee(callee));
+        self.closure(callee.ty().bound(), address, value)
+    }
+
+    pub(super) fn bind_virtual(&mut self, object: Reg, method: u32) -> Value {
+        let (callee, object) = (self.virtual_method(object, method), self.get(object));
+        match self.graph.as_callee(callee) {
+            Some(callee) => self.bind(callee, object),
+            None => self.call_helper(helpers::bind(), &[callee, object], Effects::Reads, Class::I64),
+        }
+    }
+
+    /// Boxes a value whose type is not dynamic.
+    pub(super) fn boxed(&mut self, value: Value, ty: Type) -> Value {
+        let storage = match ty.kind() {
+            TypeKind::I32 => Storage::IntBox,
+            TypeKind::Bool => Storage::BoolBox,
+            _ => Storage::Heap(ty.block_kind()),
+        };
+        self.allocate(storage, Dyn::BOX_SIZE, Some(ty), &[(layout::payload(ty), value)])
+    }
+
+    pub(super) fn make_enum(&mut self, dst: Reg, constructor: u32, args: &[Reg]) -> Value {
+        let case = self.linked().constructor(self.frame.body.function().reg_type(dst), constructor);
+        let mut fields = self.zeroed((0..case.layout.params().len()).map(|index| parameter_slot(case.layout, index)));
+        fields.iter_mut().zip(args).for_each(|(field, &arg)| field.1 = self.get(arg));
+        fields.push((layout::ENUM_TAG, self.int(case.tag as i32)));
+        self.allocate(Storage::Heap(case.layout.block_kind()), case.layout.size(), Some(self.ty(dst)), &fields)
+    }
+
+    pub(super) fn enum_index(&mut self, src: Reg) -> Value {
+        let value = self.get(src);
+        if self.ty(src).kind() != TypeKind::Enum && self.linked().is_reloadable() {
+            return self.call_helper(helpers::enum_index(), &[value], Effects::Reads, Class::I32);
+        }
+        let tag = self.load(value, layout::ENUM_TAG);
+        let Some(order) = self.linked().enum_order(self.frame.body.function().reg_type(src)) else { return tag };
+        let mut outcomes = Default::default();
+        let (count, table) = (self.int(order.len() as i32), self.other_address(order.as_ptr() as usize));
+        self.outcome_when(&mut outcomes, !self.test(Test::Below, tag, count), 0.0, |_| tag);
+        let position = self.to_word(tag);
+        let distance = self.binary_with(Binary::Mul, position, size_of::<u32>() as i64);
+        let entry = self.binary(Binary::Add, table, distance);
+        let index = self.load(entry, Slot::plain(Class::I32, 0, Region::Immutable));
+        outcomes.extend(self.only(index));
+        self.join_as(outcomes, Class::I32)
+    }
+
+    /// Where an enum value keeps a parameter.
+    pub(super) fn parameter(&mut self, object: Reg, constructor: u32, index: u32) -> Access {
+        let case = self.linked().constructor(self.frame.body.function().reg_type(object), constructor);
+        let mut base = self.get(object);
+        if self.linked().is_reloadable() {
+            let (tag, expected) = (self.load(base, layout::ENUM_TAG), self.int(case.tag as i32));
+            let mut outcomes = Default::default();
+            self.outcome_when(&mut outcomes, !self.equal(tag, expected), 0.0, |this| {
+                this.call_helper(helpers::enum_as(), &[base, expected], Effects::Reads, Class::I64)
+            });
+            outcomes.extend(self.only(base));
+            base = self.join_as(outcomes, Class::I64);
+        }
+        Access { base, slot: parameter_slot(case.layout, index as usize) }
+    }
+}
+
+fn parameter_slot(constructor: &Constructor, index: usize) -> Slot {
+    Slot::of(constructor.params()[index], constructor.offsets()[index] as usize, Region::Parameter)
+}

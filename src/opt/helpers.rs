@@ -1,0 +1,138 @@
+//! The runtime as compiled code calls it. Each helper takes and gives whole words, and throws past compiled frames.
+
+use std::slice;
+
+use super::ir::Helper;
+use crate::gc;
+use crate::link;
+use crate::runtime::{self, Callee, Dyn, Enum, FieldCache, FieldHash, Result, Thread, Type, Value, Word};
+
+/// An argument, as the builder passes it.
+trait Argument {
+    /// # Safety
+    /// The word must hold such a value.
+    unsafe fn of(word: Word) -> Self;
+}
+
+impl<T: Value> Argument for T {
+    #[inline(always)]
+    unsafe fn of(word: Word) -> T {
+        // SAFETY: the caller's promise.
+        unsafe { T::from_word(word) }
+    }
+}
+
+struct Name(FieldHash);
+
+impl Argument for Name {
+    #[inline(always)]
+    unsafe fn of(word: Word) -> Name {
+        Name(FieldHash(word as i32))
+    }
+}
+
+/// The address of one `T` or more, which outlive the call.
+struct Items<T>(*const T);
+
+impl<T> Argument for Items<T> {
+    #[inline(always)]
+    unsafe fn of(word: Word) -> Items<T> {
+        Items(word as *const T)
+    }
+}
+
+impl<T> Items<T> {
+    #[inline(always)]
+    fn first<'a>(&self, count: usize) -> &'a [T] {
+        // SAFETY: the builder passes as many as its helper asks for.
+        unsafe { slice::from_raw_parts(self.0, count) }
+    }
+}
+
+macro_rules! helpers {
+    ($($(#[$doc:meta])* fn $name:ident($($arg:ident: $ty:ty),*) $body:block)*) => {$(
+        $(#[$doc])*
+        pub(crate) fn $name() -> Helper {
+            extern "C" fn entry($($arg: Word),*) -> Word {
+                // SAFETY: the builder passes each helper the values that it declares.
+                $(let $arg = unsafe { <$ty as Argument>::of($arg) };)*
+                runtime::guard(|| -> Result<_> { $body }).to_word()
+            }
+            Helper { name: stringify!($name), address: entry as *const () as usize }
+        }
+    )*};
+}
+
+fn thrown(thrown: runtime::Thrown) -> Result<()> {
+    Err(thrown)
+}
+
+helpers! {
+    fn poll() { Thread::current().poll() }
+    fn check_stack() { runtime::check_stack() }
+
+    fn allocate(request: Word) { serve_allocation(request) }
+    /// Leaves its result in the thread, since it gives back every register as it was.
+    fn allocate_rarely(request: Word) { serve_allocation(request).map(|object| Thread::current().set_result(object)) }
+
+    fn throw(exception: Word) { thrown(runtime::throw(exception)) }
+    fn rethrow(exception: Word) { thrown(runtime::rethrow(exception)) }
+    fn null_access() { thrown(link::null_access(None)) }
+    fn null_field(name: Name) { thrown(link::null_access(Some(name.0))) }
+    fn assert() { thrown(runtime::error("assert")) }
+    fn asm(mode: i32, value: i32) { link::run_asm(mode as u32, value as u32) }
+
+    fn new_object(ty: Type) { runtime::alloc_object(ty) }
+    fn bind(callee: Callee, object: Word) { runtime::alloc_closure(callee, object) }
+    fn enum_index(value: Enum) { Ok(runtime::enum_index(value)) }
+    fn enum_as(value: Enum, tag: i32) { runtime::enum_as(value, tag as u32) }
+
+    fn cast(value: Word, from: Type, to: Type) { runtime::cast(value, from, to) }
+    fn to_virtual(value: Word, ty: Type) { runtime::to_virtual(value, ty) }
+    fn compare(a: Option<Dyn>, b: Option<Dyn>) { runtime::dyn_compare(a, b) }
+    fn same_text(a: Items<u16>, b: Items<u16>, length: i32) {
+        Ok(length <= 0 || a.first(length as usize) == b.first(length as usize))
+    }
+
+    fn field_address(object: Word, key: i32) { Ok(runtime::field_address(object, key as u32)? as Word) }
+    fn get_field(object: Word, name: Name, ty: Type, cache: Items<FieldCache>) {
+        runtime::dyn_get(object, name.0, ty, &cache.first(1)[0])
+    }
+    fn set_field(object: Word, name: Name, ty: Type, value: Word, cache: Items<FieldCache>) {
+        runtime::dyn_set(object, name.0, ty, value, &cache.first(1)[0])
+    }
+    fn copy(to: Word, from: Word, size: i32) {
+        if from == 0 {
+            return Err(runtime::null_access());
+        }
+        // SAFETY: both places hold a struct or object of this size.
+        unsafe { gc::copy(to as *mut u8, from as *const u8, size as usize) };
+        Ok(())
+    }
+
+    fn call_by_name(view: Word, name: Name, ty: Type, args: Items<Word>) {
+        runtime::call_method_by_name(view, name.0, ty, args.first(ty.params().len()))
+    }
+    fn call_dynamic(function: Option<Dyn>, args: Items<Option<Dyn>>, count: i32) {
+        runtime::call_dynamic(function, args.first(count as usize))
+    }
+}
+
+/// What to pass to [`allocate`].
+pub(crate) fn allocation_request(size: usize, kind: gc::Kind) -> Word {
+    (size as Word) << 1 | Word::from(kind == gc::Kind::Scanned)
+}
+
+#[inline(always)]
+fn serve_allocation(request: Word) -> Result<Word> {
+    let kind = if request & 1 == 1 { gc::Kind::Scanned } else { gc::Kind::Data };
+    Ok(gc::alloc((request >> 1) as usize, kind)?.as_ptr() as Word)
+}
+
+/// Takes and gives floats.
+pub(super) fn float_remainder() -> Helper {
+    extern "C" fn entry(a: f64, b: f64) -> f64 {
+        a % b
+    }
+    Helper { name: "float_remainder", address: entry as *const () as usize }
+}

@@ -1,0 +1,468 @@
+//! The optimiser's form of a function: SSA over machine values, with memory accesses that say what they touch.
+//!
+//! Only [`Exit::Jump`] passes arguments, and every other kind of edge is the only way into its block. So there is always
+//! a place to put code on an edge. Values narrower than 32 bits are held zero-extended as `I32`.
+
+use std::ops::{Index, IndexMut};
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::known::Known;
+use super::memory::{Access, Effects, Slot};
+use crate::gc;
+use crate::platform::Class;
+use crate::runtime::{Callee, Symbol};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Value(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Block(pub u32);
+
+/// An opcode, and the calls that it was inlined through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Site(pub u32);
+
+pub(crate) type Values = SmallVec<[Value; 4]>;
+
+impl Value {
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Block {
+    pub(crate) const ENTRY: Block = Block(0);
+
+    pub(crate) fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl Site {
+    /// Before the function's own frame counts in a stack trace.
+    pub(crate) const OUTSIDE: Site = Site(u32::MAX);
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Unary {
+    SignExtend,
+    ZeroExtend,
+    Truncate,
+    /// The same bits, as an integer or a float of the same size.
+    Bits,
+    IntToFloat,
+    /// NaN and whatever does not fit give the lowest integer.
+    FloatToInt,
+    FloatToFloat,
+    Sqrt,
+    Abs,
+    Floor,
+    Ceil,
+}
+
+/// Integer division is total: by zero it gives zero, and it wraps. A shift counts modulo the width.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Binary {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    UDiv,
+    URem,
+    Shl,
+    Shr,
+    UShr,
+    And,
+    Or,
+    Xor,
+}
+
+impl Binary {
+    pub(crate) fn divides(self) -> bool {
+        matches!(self, Binary::Div | Binary::Rem | Binary::UDiv | Binary::URem)
+    }
+}
+
+/// None of these holds for a NaN.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Test {
+    Equal,
+    Less,
+    /// For floats only: between integers it is `Less`, turned round.
+    LessOrEqual,
+    /// Unsigned `Less`.
+    Below,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Condition {
+    pub test: Test,
+    pub lhs: Value,
+    pub rhs: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Storage {
+    Heap(gc::Kind),
+    /// A register whose address is taken.
+    Frame,
+    /// Boxes that the runtime has ready, for small integers and for both booleans. The payload is the last field.
+    IntBox,
+    BoolBox,
+}
+
+/// A new object, all zero but for its fields.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Allocation {
+    pub storage: Storage,
+    pub size: u32,
+    pub fields: Vec<(Slot, Value)>,
+    /// Slots that point into the object itself, each with the offset that it points at.
+    pub self_pointers: Vec<(Slot, i32)>,
+    pub site: Site,
+}
+
+/// A function of the runtime, with its own C signature.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Helper {
+    pub name: &'static str,
+    pub address: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Target {
+    /// The function with this [`Callee`] address.
+    Callee(Value),
+    /// The very code that is being compiled.
+    Itself,
+    Helper(Helper),
+    /// A helper with no arguments that is seldom reached, and so saves every register itself.
+    Rare(Helper),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Call {
+    pub target: Target,
+    pub args: Values,
+    pub effects: Effects,
+    pub site: Site,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Inst {
+    // These three are in no block, and each exists once.
+    Const(u64),
+    Address(Known),
+    Thread,
+
+    /// What a value becomes when a pass replaces it.
+    Alias(Value),
+    Param,
+    /// The exception, at the start of a landing block.
+    Caught,
+
+    Unary(Unary, Value),
+    Binary(Binary, Value, Value),
+    Select(Condition, Value, Value),
+    Load(Access),
+    Store(Access, Value),
+    Allocate(Box<Allocation>),
+    Call(Box<Call>),
+    /// Polls, and throws if the stack is nearly used up.
+    CheckStack,
+    /// Another thread may have written anything.
+    Fence,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) enum Exit {
+    #[default]
+    Unreachable,
+    Return(Option<Value>),
+    Jump(Block, Values),
+    /// `odds` is the chance of going to `then`.
+    Branch {
+        condition: Condition,
+        then: Block,
+        otherwise: Block,
+        odds: f32,
+    },
+    /// The last block is for every index that has no other.
+    Switch(Value, Vec<Block>),
+    /// Runs a call or an allocation that is in no block, and goes to `landing` if it throws.
+    Try {
+        inst: Value,
+        normal: Block,
+        landing: Block,
+    },
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct BlockData {
+    pub params: Values,
+    pub insts: Vec<Value>,
+    pub exit: Exit,
+    /// How often it is expected to run for each call. Zero marks a cold block.
+    pub weight: f32,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Graph {
+    insts: Vec<Inst>,
+    classes: Vec<Class>,
+    pub blocks: Vec<BlockData>,
+    sites: Vec<(Symbol, Site)>,
+    floating: FxHashMap<(Class, Inst), Value>,
+    /// Integers that are never negative, beyond those whose instruction shows it.
+    pub(super) naturals: FxHashSet<Value>,
+    pub result: Option<Class>,
+}
+
+/// The class that holds a value of this class in a register.
+pub(crate) fn widened(class: Class) -> Class {
+    if matches!(class, Class::U8 | Class::U16) { Class::I32 } else { class }
+}
+
+impl Graph {
+    pub(crate) fn value_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    pub(crate) fn class(&self, value: Value) -> Class {
+        self.classes[value.index()]
+    }
+
+    /// A new value, in no block yet.
+    pub(super) fn add(&mut self, class: Class, inst: Inst) -> Value {
+        self.insts.push(inst);
+        self.classes.push(widened(class));
+        Value(self.insts.len() as u32 - 1)
+    }
+
+    pub(super) fn append(&mut self, block: Block, class: Class, inst: Inst) -> Value {
+        let value = self.add(class, inst);
+        self[block].insts.push(value);
+        value
+    }
+
+    pub(super) fn add_block(&mut self, weight: f32) -> Block {
+        self.blocks.push(BlockData { weight, ..BlockData::default() });
+        Block(self.blocks.len() as u32 - 1)
+    }
+
+    pub(super) fn add_param(&mut self, block: Block, class: Class) -> Value {
+        let value = self.add(class, Inst::Param);
+        self[block].params.push(value);
+        value
+    }
+
+    pub(super) fn add_site(&mut self, symbol: Symbol, caller: Site) -> Site {
+        self.sites.push((symbol, caller));
+        Site(self.sites.len() as u32 - 1)
+    }
+
+    /// The site's own opcode, then each call around it.
+    pub(crate) fn frames(&self, site: Site) -> impl Iterator<Item = Symbol> {
+        let entry = |site: Site| self.sites.get(site.0 as usize);
+        std::iter::successors(entry(site), move |&&(_, caller)| entry(caller)).map(|&(symbol, _)| symbol)
+    }
+
+    fn intern(&mut self, class: Class, inst: Inst) -> Value {
+        let key = (widened(class), inst);
+        self.floating.get(&key).copied().unwrap_or_else(|| {
+            let value = self.add(class, key.1.clone());
+            self.floating.insert(key, value);
+            value
+        })
+    }
+
+    pub(super) fn constant(&mut self, class: Class, bits: u64) -> Value {
+        self.intern(class, Inst::Const(class.truncate(bits)))
+    }
+
+    pub(super) fn address(&mut self, known: Known) -> Value {
+        self.intern(Class::I64, Inst::Address(known))
+    }
+
+    pub(super) fn thread(&mut self) -> Value {
+        self.intern(Class::I64, Inst::Thread)
+    }
+
+    pub(super) fn is_constant(&self, value: Value) -> bool {
+        matches!(self[value], Inst::Const(_) | Inst::Address(_))
+    }
+
+    pub(crate) fn as_constant(&self, value: Value) -> Option<u64> {
+        if let Inst::Const(bits) = self[value] { Some(bits) } else { None }
+    }
+
+    /// An integer constant, with its sign.
+    pub(crate) fn as_integer(&self, value: Value) -> Option<i64> {
+        match self.class(value) {
+            Class::I32 => self.as_constant(value).map(|bits| i64::from(bits as i32)),
+            Class::I64 => self.as_constant(value).map(|bits| bits as i64),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn as_callee(&self, value: Value) -> Option<Callee> {
+        if let Inst::Address(Known::Callee(callee)) = self[value] { Some(callee) } else { None }
+    }
+
+    pub(super) fn resolve(&self, mut value: Value) -> Value {
+        while let Inst::Alias(other) = self[value] {
+            value = other;
+        }
+        value
+    }
+
+    /// Takes an instruction out, with its operands resolved. The caller puts something back.
+    pub(super) fn take_resolved(&mut self, value: Value) -> Inst {
+        let mut inst = std::mem::replace(&mut self[value], Inst::Fence);
+        inst.for_each_operand_mut(|operand| *operand = self.resolve(*operand));
+        inst
+    }
+
+    /// Takes a block's exit out, with its operands resolved. The caller puts one back.
+    pub(super) fn take_resolved_exit(&mut self, block: Block) -> Exit {
+        let mut exit = std::mem::take(&mut self[block].exit);
+        exit.for_each_operand_mut(|operand| *operand = self.resolve(*operand));
+        exit
+    }
+
+    /// The arguments of the jump that ends a block.
+    pub(super) fn jump_args(&mut self, block: Block) -> &mut Values {
+        match &mut self[block].exit {
+            Exit::Jump(_, args) => args,
+            _ => unreachable!("only jumps lead to a block with parameters"),
+        }
+    }
+
+    pub(super) fn jump_arg(&self, block: Block, index: usize) -> Value {
+        match &self[block].exit {
+            Exit::Jump(_, args) => args[index],
+            _ => unreachable!("only jumps lead to a block with parameters"),
+        }
+    }
+
+    /// A block's instructions, with the one that its exit runs.
+    pub(crate) fn insts_of(&self, block: Block) -> impl Iterator<Item = Value> {
+        let tried = if let Exit::Try { inst, .. } = self[block].exit { Some(inst) } else { None };
+        self[block].insts.iter().copied().chain(tried)
+    }
+}
+
+impl Index<Value> for Graph {
+    type Output = Inst;
+
+    fn index(&self, value: Value) -> &Inst {
+        &self.insts[value.index()]
+    }
+}
+
+impl IndexMut<Value> for Graph {
+    fn index_mut(&mut self, value: Value) -> &mut Inst {
+        &mut self.insts[value.index()]
+    }
+}
+
+impl Index<Block> for Graph {
+    type Output = BlockData;
+
+    fn index(&self, block: Block) -> &BlockData {
+        &self.blocks[block.index()]
+    }
+}
+
+impl IndexMut<Block> for Graph {
+    fn index_mut(&mut self, block: Block) -> &mut BlockData {
+        &mut self.blocks[block.index()]
+    }
+}
+
+/// Defines a visitor of operands twice, to read them and to change them.
+macro_rules! operand_visitors {
+    ($read:ident, $change:ident, |$this:ident, $visit:ident| $body:expr) => {
+        pub(crate) fn $read(&self, mut $visit: impl FnMut(&Value)) {
+            macro_rules! inside {
+                ($place:expr) => {
+                    &$place
+                };
+            }
+            let $this = self;
+            $body
+        }
+
+        pub(crate) fn $change(&mut self, mut $visit: impl FnMut(&mut Value)) {
+            macro_rules! inside {
+                ($place:expr) => {
+                    &mut $place
+                };
+            }
+            let $this = self;
+            $body
+        }
+    };
+}
+
+impl Inst {
+    operand_visitors!(for_each_operand, for_each_operand_mut, |inst, visit| match inst {
+        Inst::Const(_) | Inst::Address(_) | Inst::Thread | Inst::Param | Inst::Caught => {}
+        Inst::CheckStack | Inst::Fence => {}
+        Inst::Alias(a) | Inst::Unary(_, a) | Inst::Load(Access { base: a, .. }) => visit(a),
+        Inst::Binary(_, a, b) | Inst::Store(Access { base: a, .. }, b) => [a, b].into_iter().for_each(visit),
+        Inst::Select(Condition { lhs, rhs, .. }, a, b) => [lhs, rhs, a, b].into_iter().for_each(visit),
+        Inst::Allocate(allocation) => {
+            for (_, value) in inside!(allocation.fields) {
+                visit(value);
+            }
+        }
+        Inst::Call(call) => {
+            if let Target::Callee(callee) = inside!(call.target) {
+                visit(callee);
+            }
+            for arg in inside!(call.args) {
+                visit(arg);
+            }
+        }
+    });
+
+    /// Whether it must run even if nothing uses its value.
+    pub(crate) fn has_effect(&self) -> bool {
+        match self {
+            Inst::Store(..) | Inst::CheckStack | Inst::Fence => true,
+            Inst::Call(call) => call.effects != Effects::Pure,
+            _ => false,
+        }
+    }
+}
+
+impl Exit {
+    operand_visitors!(for_each_operand, for_each_operand_mut, |exit, visit| match exit {
+        Exit::Unreachable | Exit::Return(None) | Exit::Try { .. } => {}
+        Exit::Return(Some(value)) | Exit::Switch(value, _) => visit(value),
+        Exit::Jump(_, args) => args.into_iter().for_each(visit),
+        Exit::Branch { condition: Condition { lhs, rhs, .. }, .. } => [lhs, rhs].into_iter().for_each(visit),
+    });
+
+    pub(crate) fn successors(&self) -> SmallVec<[Block; 2]> {
+        match *self {
+            Exit::Unreachable | Exit::Return(_) => SmallVec::new(),
+            Exit::Jump(target, _) => [target].into_iter().collect(),
+            Exit::Branch { then: a, otherwise: b, .. } | Exit::Try { normal: a, landing: b, .. } => [a, b].into(),
+            Exit::Switch(_, ref targets) => targets[..].into(),
+        }
+    }
+
+    /// Whether an exit that once led to a block still does. Passes only ever replace an exit with a jump.
+    pub(super) fn leads_to(&self, block: Block) -> bool {
+        !matches!(*self, Exit::Jump(target, _) if target != block)
+    }
+
+    pub(super) fn goto(target: Block) -> Exit {
+        Exit::Jump(target, Values::new())
+    }
+}

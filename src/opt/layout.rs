@@ -1,0 +1,47 @@
+//! The runtime's layouts, as slots.
+
+use super::memory::{Region, Slot};
+use crate::gc::Mutator;
+use crate::platform::Class;
+use crate::runtime::{Array, Closure, Dyn, Enum, Thread, Type, Virtual, Word};
+
+const fn fixed(class: Class, offset: usize) -> Slot {
+    Slot::plain(class, offset, Region::Immutable)
+}
+
+/// The type that every dynamic value starts with.
+pub(super) const HEADER: Slot = fixed(Class::I64, Dyn::TYPE_OFFSET);
+pub(super) const TYPE_KIND: Slot = fixed(Class::I32, Type::KIND_OFFSET);
+pub(super) const ENUM_TAG: Slot = fixed(Class::I32, Enum::TAG_OFFSET);
+pub(super) const CLOSURE_CALLEE: Slot = fixed(Class::I64, Closure::CALLEE_OFFSET);
+pub(super) const CLOSURE_KIND: Slot = fixed(Class::I32, Closure::KIND_OFFSET);
+pub(super) const CLOSURE_VALUE: Slot = fixed(Class::I64, Closure::VALUE_OFFSET);
+pub(super) const WRAPPED_CLOSURE: Slot = fixed(Class::I64, Closure::WRAPPED_OFFSET);
+pub(super) const ARRAY_ELEMENT_TYPE: Slot = fixed(Class::I64, Array::ELEMENT_TYPE_OFFSET);
+pub(super) const ARRAY_LENGTH: Slot = fixed(Class::I32, Array::LEN_OFFSET);
+/// A structure gets one when reflection changes it.
+pub(super) const VIEW_VALUE: Slot = Slot::plain(Class::I64, Virtual::VALUE_OFFSET, Region::Runtime);
+pub(crate) const STACK_LIMIT: Slot =
+    Slot::plain(Class::I64, Thread::MUTATOR_OFFSET + Mutator::STACK_LIMIT_OFFSET, Region::Volatile);
+
+pub(super) fn payload(ty: Type) -> Slot {
+    fixed(ty.class(), Dyn::PAYLOAD_OFFSET)
+}
+
+pub(super) fn view_pointer(field: usize) -> Slot {
+    Slot::plain(Class::I64, Virtual::FIELDS_OFFSET + field * size_of::<Word>(), Region::Runtime)
+}
+
+/// The ancestor of a class at this depth.
+pub(super) fn display(depth: usize, region: Region) -> Slot {
+    Slot::plain(Class::I64, Type::DISPLAY_OFFSET + depth * size_of::<Word>(), region)
+}
+
+pub(super) fn vtable(region: Region) -> Slot {
+    Slot::plain(Class::I64, Type::VTABLE_OFFSET, region)
+}
+
+/// A vtable never changes: a reload makes a new one.
+pub(super) fn vtable_entry(index: usize) -> Slot {
+    fixed(Class::I64, index * size_of::<Word>())
+}

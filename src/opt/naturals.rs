@@ -1,0 +1,49 @@
+//! Finding the counters of loops that are never negative, whose bounds checks the loop's own test then covers.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use super::cfg::Cfg;
+use super::ir::{Binary, Block, Condition, Exit, Graph, Inst, Test, Value};
+use crate::platform::Class;
+
+/// Takes every candidate to be natural, then strikes out whatever is made from something that is not.
+pub(super) fn run(graph: &mut Graph) {
+    let cfg = Cfg::of(graph);
+    let dominators = cfg.dominators();
+    // Where a value is less than another, adding one cannot overflow.
+    let mut has_room = FxHashMap::<Value, SmallVec<[Block; 2]>>::default();
+    let mut sources = Vec::new();
+    let mut candidates = FxHashSet::default();
+    for &block in &cfg.order {
+        for (index, &param) in graph[block].params.iter().enumerate() {
+            if block != Block::ENTRY && graph.class(param) == Class::I32 {
+                candidates.insert(param);
+                sources.extend(cfg.predecessors(block).iter().map(|&from| (graph.jump_arg(from, index), param)));
+            }
+        }
+        for &value in &graph[block].insts {
+            if let Inst::Binary(Binary::Add, counter, step) = graph[value]
+                && graph.as_integer(step) == Some(1)
+                && let Some(blocks) = has_room.get(&counter)
+                && blocks.iter().rev().take(8).any(|&tested| dominators.dominates(tested, block))
+            {
+                candidates.insert(value);
+                sources.push((counter, value));
+            }
+        }
+        if let Exit::Branch { condition: Condition { test: Test::Less, lhs, .. }, then, .. } = graph[block].exit {
+            has_room.entry(lhs).or_default().push(then);
+        }
+    }
+    let is_doubtful = |source: &Value| !candidates.contains(source) && !graph.is_natural(*source);
+    let mut struck: Vec<_> = sources.iter().filter(|(source, _)| is_doubtful(source)).map(|&(_, made)| made).collect();
+    sources.sort_unstable();
+    while let Some(value) = struck.pop() {
+        if candidates.remove(&value) {
+            let made = sources[sources.partition_point(|&(source, _)| source < value)..].iter();
+            struck.extend(made.take_while(|&&(source, _)| source == value).map(|&(_, made)| made));
+        }
+    }
+    graph.naturals.extend(candidates);
+}

@@ -1,0 +1,126 @@
+//! Removing what is not needed: values nothing uses, parameters that are always the same, and jumps to the next block.
+
+use super::cfg::Cfg;
+use super::ir::{Block, Exit, Graph, Inst, Value};
+
+/// Branches with odds further from even than this are predicted well enough.
+const MIN_UNPREDICTABLE_ODDS: f32 = 0.08;
+const MAX_SELECTS: usize = 2;
+
+/// Also leaves no alias in use.
+pub(super) fn run(graph: &mut Graph) {
+    loop {
+        let cfg = Cfg::of(graph);
+        while alias_constant_params(graph, &cfg) {}
+        remove_unused(graph, &cfg);
+        if !straighten(graph, &cfg) {
+            return;
+        }
+    }
+}
+
+fn alias_constant_params(graph: &mut Graph, cfg: &Cfg) -> bool {
+    let mut has_changed = false;
+    for &block in &cfg.order[1..] {
+        for (index, param) in graph[block].params.clone().into_iter().enumerate() {
+            let args = cfg.predecessors(block).iter().map(|&from| graph.resolve(graph.jump_arg(from, index)));
+            let mut others = args.filter(|&arg| arg != param);
+            if graph[param] == Inst::Param
+                && let Some(first) = others.next()
+                && others.all(|other| other == first)
+            {
+                drop(others);
+                graph[param] = Inst::Alias(first);
+                has_changed = true;
+            }
+        }
+    }
+    has_changed
+}
+
+fn remove_unused(graph: &mut Graph, cfg: &Cfg) {
+    let mut homes = vec![None; graph.value_count()];
+    let mut pending = graph[Block::ENTRY].params.to_vec();
+    for &block in &cfg.order {
+        graph[block].params.iter().enumerate().for_each(|(index, param)| homes[param.index()] = Some((block, index)));
+        graph[block].exit = graph.take_resolved_exit(block);
+        pending.extend(graph.insts_of(block).filter(|&value| graph[value].has_effect()));
+        if !matches!(graph[block].exit, Exit::Jump(..)) {
+            graph[block].exit.for_each_operand(|&operand| pending.push(operand));
+        }
+    }
+    let mut is_used = vec![false; graph.value_count()];
+    while let Some(value) = pending.pop() {
+        if std::mem::replace(&mut is_used[value.index()], true) {
+            continue;
+        }
+        graph[value] = graph.take_resolved(value);
+        graph[value].for_each_operand(|&operand| pending.push(operand));
+        if let Some((block, index)) = homes[value.index()] {
+            pending.extend(cfg.predecessors(block).iter().map(|&from| graph.jump_arg(from, index)));
+        }
+    }
+    for &block in &cfg.order {
+        let params = graph[block].params.clone();
+        for &from in cfg.predecessors(block).iter().filter(|_| !params.is_empty()) {
+            let mut params = params.iter();
+            graph.jump_args(from).retain(|_| params.next().is_some_and(|param| is_used[param.index()]));
+        }
+        let data = &mut graph[block];
+        data.params.retain(|param| is_used[param.index()]);
+        data.insts.retain(|value| is_used[value.index()]);
+        if let Exit::Try { inst, normal, .. } = data.exit
+            && !is_used[inst.index()]
+        {
+            data.exit = Exit::goto(normal);
+        }
+    }
+}
+
+/// Joins blocks, and says whether that may have left more to do.
+fn straighten(graph: &mut Graph, cfg: &Cfg) -> bool {
+    let mut has_changed = false;
+    for &block in &cfg.order {
+        while let Exit::Jump(next, _) = graph[block].exit
+            && cfg.predecessors(next).len() == 1
+            && graph[next].params.is_empty()
+        {
+            let next = std::mem::take(&mut graph[next]);
+            graph[block].insts.extend(next.insts);
+            graph[block].exit = next.exit;
+        }
+    }
+    for &block in &cfg.order {
+        has_changed |= select_instead(graph, block).is_some();
+    }
+    has_changed
+}
+
+/// Replaces a branch whose two ways do no more than pass different integers to the same block.
+fn select_instead(graph: &mut Graph, block: Block) -> Option<()> {
+    let Exit::Branch { condition, then, otherwise, odds } = graph[block].exit else { return None };
+    let (Exit::Jump(target, a), Exit::Jump(other_target, b)) = (&graph[then].exit, &graph[otherwise].exit) else {
+        return None;
+    };
+    let is_cheap = |side: Block| match graph[side].insts[..] {
+        [] => true,
+        [only] => matches!(graph[only], Inst::Binary(op, ..) if !op.divides() && !graph.class(only).is_float()),
+        _ => false,
+    };
+    let differing: Vec<Value> = a.iter().zip(b).filter(|(a, b)| a != b).map(|(&a, _)| a).collect();
+    let pays = odds.min(1.0 - odds) >= MIN_UNPREDICTABLE_ODDS
+        && differing.len() <= MAX_SELECTS
+        && differing.iter().all(|&value| !graph.class(value).is_float() && graph.class(value).size() == 4);
+    if target != other_target || !is_cheap(then) || !is_cheap(otherwise) || !(differing.is_empty() || pays) {
+        return None;
+    }
+    let (target, a, b) = (*target, a.clone(), b.clone());
+    for side in [then, otherwise] {
+        let insts = std::mem::take(&mut graph[side]).insts;
+        graph[block].insts.extend(insts);
+    }
+    let choose = |(a, b)| if a == b { a } else { graph.append(block, graph.class(a), Inst::Select(condition, a, b)) };
+    let args = a.into_iter().zip(b).map(choose).collect();
+    graph[block].exit = Exit::Jump(target, args);
+    Some(())
+}

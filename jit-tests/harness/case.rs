@@ -10,7 +10,7 @@ use crate::directives::Directives;
 use crate::haxe::{self, Haxe, entries, files};
 use crate::mode::{self, Mode};
 use crate::process::{Folder, Outcome, TIMEOUT, first_difference};
-use crate::{Result, expectations, root};
+use crate::{Result, expectations, repetition, root};
 
 static HAXE: LazyLock<Result<Haxe>> = LazyLock::new(|| Haxe::find("HAXE", "4.3.6"));
 static OLD_HAXE: LazyLock<Result<Haxe>> = LazyLock::new(|| Haxe::find("HAXE_4_2", "4.2.5"));
@@ -56,6 +56,7 @@ impl Case {
                     _ => continue,
                 };
                 let text = fs::read_to_string(&source).map_err(|error| format!("{name}: {error}"))?;
+                let text = repetition::expand(&text).map_err(|error| format!("{name}: {error}"))?;
                 let directives = Directives::parse(&format!("{defaults}\n{text}"));
                 let directives = directives.map_err(|error| format!("{name}: {error}"))?;
                 cases.push(Case { name, kind, source, text, directives, building: Mutex::new(()) });
@@ -90,6 +91,7 @@ impl Case {
             for _ in 0..if mode.cached { 2 } else { 1 } {
                 // A reload scenario overwrites its module, so each run starts from a new build.
                 let (module, expected) = self.build(folder, mode)?;
+                fs::write(folder.join("logs/expected"), &expected)?;
                 let mut command = self.command(mode, &module)?;
                 let outcome = folder.run(&mut command, &stdin, timeout.map_or(TIMEOUT, Duration::from_secs))?;
                 self.judge(&outcome, &expected).map_err(|error| format!("{error}\n{command:?}"))?;

@@ -1,26 +1,61 @@
 //! Turns directives such as `run: div(7, 2) == 3` into a `main` and the output that it should print.
 //!
-//! Each call is made twice: directly, where the optimiser sees constant arguments, and through a closure in a global,
-//! where the function runs as compiled for any arguments.
+//! Each call is made in several ways, so that the optimiser's folding, the instructions for a constant operand and the
+//! instructions for any operands all give the result.
 
 use std::fmt::Write;
 
 use crate::Result;
 
+/// No compiler can know that this is 0: the time might be infinite.
+const UNKNOWN_ZERO: &str = "
+native std@sys_time#run() -> f64
+native std@alloc_array#run(type, i32) -> array
+fun unknown_zero#run() -> i32 {
+reg time, factor: f64
+reg zero: i32
+Call0 time, std@sys_time#run
+Float factor, 0
+Mul time, time, factor
+ToInt zero, time
+Ret zero
+}
+";
+
+#[derive(Clone, Copy, PartialEq)]
+enum Way {
+    Constants,
+    /// The compiler knows every argument but this one.
+    Hiding(usize),
+    /// The compiler knows neither the arguments nor the function.
+    Closure,
+}
+
 pub fn driver<'a>(module: &str, runs: impl Iterator<Item = &'a str>) -> Result<(String, String)> {
     let mut main = String::from("fun main() -> void {\nreg nothing: void\n");
-    let (mut functions, mut expected) = (String::new(), String::new());
+    let (mut functions, mut expected) = (String::from(UNKNOWN_ZERO), String::new());
     for (index, run) in runs.enumerate() {
         let call = Call::parse(module, run).map_err(|error| format!("run: {run}: {error}"))?;
-        for indirect in [false, true] {
-            let label = format!("run#{index}.{indirect}");
-            let title = format!("{}{}: ", call.text, if indirect { " through a closure" } else { "" });
+        let mut ways = vec![(Way::Constants, ""), (Way::Closure, " through a closure")];
+        if call.args.len() == 2 {
+            ways.extend([(Way::Hiding(0), " with the first hidden"), (Way::Hiding(1), " with the second hidden")]);
+        }
+        for (number, (way, how)) in ways.into_iter().enumerate() {
+            let (label, title) = (format!("run#{index}.{number}"), format!("{}{how}: ", call.text));
             writeln!(main, "Call0 nothing, {label}")?;
-            call.write(&mut functions, &label, &title, indirect).map_err(|error| format!("run: {run}: {error}"))?;
+            call.write(&mut functions, &label, &title, way).map_err(|error| format!("run: {run}: {error}"))?;
             writeln!(expected, "{title}{}", call.expected)?;
         }
     }
     Ok((format!("{main}Ret nothing\n}}\n{functions}"), expected))
+}
+
+/// Code that keeps the value of a register but hides it from the compiler.
+fn hide(reg: &str, ty: &str) -> String {
+    format!(
+        "Type element, {ty}\nInt int, 1\nCall2 cell, std@alloc_array#run, element, int\n\
+         Call0 int, unknown_zero#run\nSetArray cell, int, {reg}\nInt int, 0\nGetArray {reg}, cell, int"
+    )
 }
 
 struct Call<'a> {
@@ -68,25 +103,28 @@ impl<'a> Call<'a> {
         Ok(Self { text, function, args: types.zip(items(literals)).collect(), result, expected })
     }
 
-    fn write(&self, out: &mut String, label: &str, title: &str, indirect: bool) -> Result {
+    fn write(&self, out: &mut String, label: &str, title: &str, way: Way) -> Result {
         let Self { function, result, .. } = self;
         let types: Vec<_> = self.args.iter().map(|(ty, _)| *ty).collect();
         let closure_type = format!("fun({}) -> {result}", types.join(", "));
-        writeln!(out, "global {label}: {closure_type}\nfun {label}() -> void {{")?;
+        writeln!(out, "fun {label}() -> void {{\nreg element: type\nreg cell: array")?;
         writeln!(out, "reg nothing: void\nreg text: bytes\nreg boxed: dyn\nreg int: i32\nreg low, shift: i64")?;
         writeln!(out, "reg closure: {closure_type}\nreg result: {result}")?;
-        writeln!(out, "StaticClosure closure, {function}\nSetGlobal {label}, closure")?;
         writeln!(out, "String text, {title:?}\nCall1 nothing, print_text, text")?;
 
         let mut args = String::new();
         for (index, (ty, literal)) in self.args.iter().enumerate() {
             let reg = format!("arg{index}");
             writeln!(out, "reg {reg}: {ty}\n{}", load(&reg, ty, literal)?)?;
+            if way == Way::Closure || way == Way::Hiding(index) {
+                writeln!(out, "{}", hide(&reg, ty))?;
+            }
             write!(args, ", {reg}")?;
         }
         writeln!(out, "Trap boxed, caught")?;
-        if indirect {
-            writeln!(out, "GetGlobal closure, {label}\nCallClosure result, closure{args}")?;
+        if way == Way::Closure {
+            writeln!(out, "StaticClosure closure, {function}\n{}", hide("closure", &closure_type))?;
+            writeln!(out, "CallClosure result, closure{args}")?;
         } else {
             writeln!(out, "CallN result, {function}{args}")?;
         }
@@ -99,6 +137,10 @@ impl<'a> Call<'a> {
 fn load(reg: &str, ty: &str, literal: &str) -> Result<String> {
     Ok(match ty {
         "u8" | "u16" | "i32" => format!("Int {reg}, {literal}"),
+        // No constant stands for -0.
+        "f32" | "f64" if literal == "-0" => {
+            format!("reg {reg}.sign: {ty}\nFloat {reg}.sign, -1\nFloat {reg}, 0\nMul {reg}, {reg}, {reg}.sign")
+        }
         "f32" | "f64" => format!("Float {reg}, {literal}"),
         "bool" => format!("Bool {reg}, {literal}"),
         "bytes" => format!("String {reg}, {literal}"),

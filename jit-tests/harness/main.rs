@@ -4,9 +4,11 @@ mod bad_input;
 mod case;
 mod directives;
 mod expectations;
+mod generated;
 mod haxe;
 mod mode;
 mod process;
+mod repetition;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -35,6 +37,7 @@ fn main() -> Result {
     }
     if mode::reference().is_none() {
         trials.extend(bad_input::trials());
+        trials.extend(generated::trials()?);
     }
     Harness::with_env().discover(trials).main()
 }

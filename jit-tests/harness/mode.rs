@@ -23,6 +23,7 @@ pub const INTERP: Mode = mode("interp", "interp", &[]);
 pub const JIT: Mode = mode("jit", "jit", &[]);
 pub const NO_OPT: Mode = mode("no-opt", "jit", &["HLIFT_INTERNAL_NO_OPT"]);
 pub const EAGER: Mode = mode("eager", "tiered", &["HLIFT_INTERNAL_EAGER"]);
+pub const STRESS_JIT: Mode = Mode { gc_stress: true, ..mode("stress-jit", "jit", &["HLIFT_GC_CHECK"]) };
 
 /// What a test runs in unless it says otherwise.
 pub const USUAL: [Mode; 8] = [
@@ -32,7 +33,7 @@ pub const USUAL: [Mode; 8] = [
     mode("tiered", "tiered", &[]),
     EAGER,
     Mode { gc_stress: true, ..mode("stress-interp", "interp", &["HLIFT_GC_CHECK"]) },
-    Mode { gc_stress: true, ..mode("stress-jit", "jit", &["HLIFT_GC_CHECK"]) },
+    STRESS_JIT,
     Mode { cached: true, ..mode("cached", "jit", &[]) },
 ];
 

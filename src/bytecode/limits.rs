@@ -3,7 +3,7 @@
 use super::LoadError;
 
 pub(super) struct Limit {
-    what: &'static str,
+    pub(super) what: &'static str,
     pub(super) max: usize,
 }
 

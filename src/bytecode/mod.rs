@@ -14,6 +14,8 @@ mod op;
 mod operand;
 mod pool;
 mod read;
+#[cfg(test)]
+mod tests;
 mod text;
 mod types;
 mod validate;

@@ -11,6 +11,8 @@ pub(super) type Parsed<T = ()> = Result<T, ParseError>;
 /// A word or the contents of a quoted string.
 pub(super) type Name<'a> = Cow<'a, [u8]>;
 
+const BYTE_ORDER_MARK: char = '\u{feff}';
+
 fn is_word_char(c: char) -> bool {
     c.is_ascii_graphic() && !"(){}[]<>,:=;\"".contains(c)
 }
@@ -25,7 +27,7 @@ pub(super) struct Line<'a> {
 /// The lines that hold more than a comment.
 pub(super) fn lines(text: &str) -> impl Iterator<Item = Line<'_>> {
     (1..)
-        .zip(text.lines())
+        .zip(text.trim_start_matches(BYTE_ORDER_MARK).lines())
         .map(|(number, line)| Line { rest: line.trim_start(), number })
         .filter(|line| !line.is_empty())
 }

@@ -1,0 +1,6 @@
+/** What the benchmarks use of `Sys`, which Haxe's JavaScript target lacks. **/
+class Sys {
+	public static function println(line:String) {
+		js.Syntax.code("console.log({0})", line);
+	}
+}

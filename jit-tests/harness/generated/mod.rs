@@ -1,0 +1,90 @@
+//! Random well-typed modules, on which every way of running must agree with the interpreter.
+
+mod body;
+mod calls;
+mod control;
+mod numbers;
+mod objects;
+mod shrink;
+mod tree;
+mod types;
+
+use std::ops::Range;
+use std::time::Duration;
+use std::{env, fs};
+
+use libtest2_mimic::Trial;
+
+use crate::mode::{EAGER, INTERP, JIT, Mode, NO_OPT, STRESS_JIT};
+use crate::process::{Folder, first_difference};
+use crate::{Result, trial};
+
+const QUICK_SEEDS: Range<u64> = 0..200;
+const BATCH: u64 = 25;
+/// Collector stress is slow, so it takes only one seed in this many.
+const STRESSED: u64 = 8;
+const GC_STRESS: &str = "13";
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+pub fn trials() -> Result<Vec<Trial>> {
+    let seeds = match env::var("HLIFT_TEST_SEEDS") {
+        Ok(range) => {
+            let (start, end) = range.split_once("..").ok_or("HLIFT_TEST_SEEDS takes START..END")?;
+            start.parse()?..end.parse()?
+        }
+        Err(_) => QUICK_SEEDS,
+    };
+    let end = seeds.end;
+    let batch = |first: u64| {
+        trial(format!("generated/from-{first}"), move || (first..end.min(first + BATCH)).try_for_each(check))
+    };
+    Ok(seeds.step_by(BATCH as usize).map(batch).collect())
+}
+
+fn check(seed: u64) -> Result {
+    Folder::with(&format!("generated/{seed}"), |folder| {
+        let program = calls::program(seed);
+        let expected = interpret(folder, &program.text())?;
+        for mode in [NO_OPT, JIT, EAGER].into_iter().chain(seed.is_multiple_of(STRESSED).then_some(STRESS_JIT)) {
+            let Some(problem) = disagreement(folder, mode, &expected) else { continue };
+            // The first line says how it fails, and must not change on the way.
+            let symptom = problem.lines().next();
+            let fails = |text: &str| {
+                let problem = interpret(folder, text).ok().and_then(|expected| disagreement(folder, mode, &expected));
+                problem.is_some_and(|problem| problem.lines().next() == symptom)
+            };
+            fs::copy(folder.join("module.hlt"), folder.join("original.hlt"))?;
+            let shrunk = shrink::shrink(program, fails);
+            fs::write(folder.join("shrunk.out"), interpret(folder, &shrunk)?)?;
+            fs::write(folder.join("shrunk.hlt"), &shrunk)?;
+            let lines = shrunk.lines().count();
+            return Err(format!("seed {seed} in mode {}, shrunk to {lines} lines: {problem:.1500}", mode.name).into());
+        }
+        Ok(())
+    })
+}
+
+/// Leaves the module in the folder, and returns what it prints.
+fn interpret(folder: &Folder, text: &str) -> Result<Vec<u8>> {
+    folder.assemble("module", text)?;
+    let output = folder.step(INTERP.command().arg("module.hl"))?;
+    // Every exception is caught, so only one about an invalid function could pass unseen.
+    folder.step(crate::process::hlift().args(["check", "module.hl"]))?;
+    Ok(output)
+}
+
+fn disagreement(folder: &Folder, mode: Mode, expected: &[u8]) -> Option<String> {
+    let mut command = mode.command();
+    if mode.gc_stress {
+        command.env("HLIFT_GC_STRESS", GC_STRESS);
+    }
+    match folder.run(command.arg("module.hl"), "", TIMEOUT) {
+        Err(error) => Some(error.to_string()),
+        Ok(outcome) if !outcome.status.success() || !outcome.stderr.is_empty() => {
+            Some(format!("{}\n{}{}", outcome.status, outcome.stderr, String::from_utf8_lossy(&outcome.stdout)))
+        }
+        Ok(outcome) => {
+            first_difference(expected, &outcome.stdout).map(|difference| format!("wrong output\n{difference}"))
+        }
+    }
+}

@@ -1,4 +1,4 @@
-//! Builds PCRE2 for UTF-16, the encoding of Haxe's strings.
+//! Builds the variadic functions of `libhl`, and PCRE2 for UTF-16, the encoding of Haxe's strings.
 //!
 //! `pcre2-sys` ships PCRE2's sources but builds them only for UTF-8, and with a JIT whose memory is writable and
 //! executable at once. This builds the same sources a second time, the way hlift needs them.
@@ -17,6 +17,8 @@ const PCRE2_SYS_VERSION: &str = "0.2.10";
 const PARTS: &str = "auto_possess chartables chkdint compile compile_class context error extuni find_bracket \
     jit_compile match match_data newline ord2utf pattern_info script_run string_utils study tables ucd valid_utf xclass";
 
+const FORMATTER: &str = "src/natives/libhl/format.c";
+
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=build.rs");
     let upstream = find_pcre2_sys()?.join("upstream");
@@ -32,6 +34,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         .files(PARTS.split_whitespace().map(|part| upstream.join(format!("src/pcre2_{part}.c"))))
         .warnings(false)
         .try_compile("hlift_pcre2_16")?;
+    println!("cargo::rerun-if-changed={FORMATTER}");
+    cc::Build::new().file(FORMATTER).try_compile("hlift_format")?;
     Ok(())
 }
 

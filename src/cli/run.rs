@@ -1,6 +1,5 @@
 //! Running a module, and ending the process as HashLink does.
 
-use std::fmt::Write;
 use std::process;
 use std::sync::Arc;
 use std::time::Instant;
@@ -12,9 +11,9 @@ use super::report::{StartUp, print_stats};
 use super::{Result, complain, in_file, load};
 use crate::link::{Options, Program, STACK_SIZE, Supervisor};
 use crate::natives::std::output;
-use crate::runtime::{self, Abort, Failure, Settings, Thread, Value, Word};
+use crate::runtime::{self, Abort, Failure, Settings, Thread};
 use crate::service::{self, Service};
-use crate::{gc, platform};
+use crate::{gc, natives, platform};
 
 /// What Rust itself exits with after a panic.
 const PANIC_STATUS: i32 = 101;
@@ -24,6 +23,7 @@ static AT_EXIT: Mutex<Vec<Box<dyn FnOnce() + Send>>> = Mutex::new(Vec::new());
 
 /// Returns only if the module cannot be started.
 pub(super) fn run(run: Run) -> Result {
+    natives::install_crash_handler();
     gc::check_environment()?;
     let Run { file, args, mut service, no_cache, hot_reload, shows_stats } = run;
     let start = Instant::now();
@@ -66,7 +66,7 @@ fn exit(status: i32) -> ! {
 /// Prints an uncaught exception, or ends the process for any other failure.
 fn report(program: &Program, failure: Failure) {
     match failure {
-        Failure::Exception(exception) => print_uncaught(program, exception),
+        Failure::Exception(exception) => output::print(runtime::describe_uncaught(exception).as_bytes()),
         Failure::Abort(Abort::Exit(status)) => exit(status),
         Failure::Abort(Abort::Invalid(reason)) => {
             complain(format_args!("{}: {reason}", program.realm().settings().program.display()));
@@ -76,25 +76,6 @@ fn report(program: &Program, failure: Failure) {
         Failure::Abort(Abort::Panic(_)) => exit(PANIC_STATUS),
         Failure::Abort(Abort::Interrupted | Abort::DeadlinePassed) => unreachable!("only a host interrupts"),
     }
-}
-
-fn print_uncaught(program: &Program, exception: Word) {
-    let thread = Thread::current();
-    let stack = thread.exception_stack(<[_]>::to_vec);
-    // SAFETY: only dynamic values are thrown.
-    let text = runtime::contain_panic(|| runtime::value_to_string(unsafe { Value::from_word(exception) }));
-    let text = text.unwrap_or_else(|thrown| match thread.take_failure(thrown) {
-        Failure::Exception(_) => "(its toString threw another)".into(),
-        abort => {
-            report(program, abort);
-            unreachable!("an abort ends the process")
-        }
-    });
-    let mut message = format!("Uncaught exception: {text}\n");
-    for location in stack.iter().filter_map(|symbol| symbol.locate()) {
-        writeln!(message, "Called from {location}").expect("a string takes any text");
-    }
-    output::print(message.as_bytes());
 }
 
 struct Process;

@@ -12,6 +12,7 @@
 use std::mem;
 
 pub(crate) use super::handles::{Abstract, Fun, Guid, Named, Null, RawAbstract, Ref};
+use crate::platform::Class;
 use crate::runtime::{self, Array, Bytes, Dyn, HaxeString, Result, Type, Value, Word};
 
 /// Lists a file's natives, as a `&[Native]`.
@@ -55,6 +56,8 @@ pub(crate) use {natives, with_parameters};
 /// One signature of one native.
 pub(crate) struct Native {
     pub(crate) name: &'static str,
+    /// Of the result, then of each parameter.
+    pub(super) classes: &'static [Class],
     write_signature: fn(&mut String),
     invoke: unsafe fn(&[Word]) -> Result<Word>,
     shim: *const (),
@@ -65,7 +68,7 @@ unsafe impl Sync for Native {}
 
 impl Native {
     pub(crate) const fn new<F: Body<Params>, Params>(name: &'static str, _function: F) -> Self {
-        Self { name, write_signature: F::write_signature, invoke: F::invoke, shim: F::SHIM }
+        Self { name, classes: F::CLASSES, write_signature: F::write_signature, invoke: F::invoke, shim: F::SHIM }
     }
 
     /// The signature, spelled as in a `.hdll`.
@@ -95,6 +98,7 @@ impl Native {
 pub(crate) trait Param: Value {
     /// How the C ABI passes it.
     type Raw: Value;
+    const CLASS: Class = Class::I64;
     /// Whether the word 0 is not a value of this type.
     const REFUSES_NULL: bool = false;
 
@@ -124,9 +128,10 @@ impl<T: Pointer> Param for Option<T> {
 }
 
 macro_rules! scalars {
-    ($($ty:ty as $raw:ty = $letter:literal),*) => {$(
+    ($($ty:ty as $raw:ty = $letter:literal $class:ident),*) => {$(
         impl Param for $ty {
             type Raw = $raw;
+            const CLASS: Class = Class::$class;
 
             fn write_signature(out: &mut String) {
                 out.push($letter);
@@ -134,8 +139,8 @@ macro_rules! scalars {
         }
     )*};
 }
-scalars!(() as () = 'v', u8 as u8 = 'c', u16 as u16 = 's', i32 as i32 = 'i', i64 as i64 = 'l');
-scalars!(f32 as f32 = 'f', f64 as f64 = 'd', bool as u8 = 'b', Guid as i64 = 'g');
+scalars!(() as () = 'v' Void, u8 as u8 = 'c' U8, u16 as u16 = 's' U16, i32 as i32 = 'i' I32, i64 as i64 = 'l' I64);
+scalars!(f32 as f32 = 'f' F32, f64 as f64 = 'd' F64, bool as u8 = 'b' U8, Guid as i64 = 'g' I64);
 
 macro_rules! pointers {
     ($($ty:ty = $signature:literal),*) => {$(
@@ -189,6 +194,7 @@ impl<T: Param> Outcome for Result<T> {
 /// A function item, or a closure that captures nothing, whose parameters are the tuple `Params`.
 pub(crate) trait Body<Params>: Copy {
     const SHIM: *const ();
+    const CLASSES: &[Class];
 
     fn write_signature(out: &mut String);
 
@@ -217,6 +223,7 @@ macro_rules! bodies {
             Function: Fn($($Arg),*) -> Out + Copy,
             Out: Outcome,
         {
+            const CLASSES: &[Class] = &[Out::Output::CLASS, $($Arg::CLASS),*];
             const SHIM: *const () = {
                 unsafe extern "C" fn shim<Function: Body<($($Arg,)*)>, Raw: Value, $($Arg: Param),*>(
                     $($arg: $Arg::Raw),*

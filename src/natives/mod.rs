@@ -1,8 +1,11 @@
 //! The functions that a module imports: built in, or from a `.hdll`.
 
 pub(crate) mod abi;
+mod crash;
 mod fmt;
 mod handles;
+mod libhl;
+mod library;
 mod resolve;
 mod sqlite;
 mod ssl;
@@ -10,7 +13,9 @@ pub(crate) mod std;
 mod values;
 
 use abi::Native;
-pub(crate) use resolve::{Builtin, ResolveError, resolve, signature};
+pub(crate) use crash::install_crash_handler;
+use library::Foreign;
+pub(crate) use resolve::{Builtin, ResolveError, forget_missing_libraries, resolve};
 
 /// The built-in libraries, each as its tables. A name may come more than once.
 const LIBRARIES: &[(&str, &[&[Native]])] = &[

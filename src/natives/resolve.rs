@@ -2,8 +2,12 @@
 
 use std::sync::Arc;
 
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
 use super::LIBRARIES;
 use super::abi::Native;
+use super::library::{self, Foreign, Hdll, LoadError};
 use crate::bytecode::TypeKind;
 use crate::runtime::{self, Callable, Realm, Type, Word};
 
@@ -19,7 +23,7 @@ pub(crate) enum ResolveError {
 }
 
 /// A native that is written in Rust.
-pub(crate) struct Builtin(&'static Native);
+pub(crate) struct Builtin(pub(super) &'static Native);
 
 impl Builtin {
     pub(crate) fn name(&self) -> &'static str {
@@ -39,45 +43,94 @@ impl Callable for Builtin {
     }
 }
 
-/// Stands in for an optional native that is not there.
-pub(super) struct Missing;
+/// Stands in for a native that cannot be called.
+#[derive(Clone, Copy)]
+pub(super) enum Missing {
+    Optional,
+    Disabled,
+}
 
-impl Callable for Missing {
-    fn call(&self, _: &[Word]) -> runtime::Result<Word> {
-        Err(runtime::error("Primitive or library is missing"))
+impl Missing {
+    pub(super) fn error(self) -> runtime::Thrown {
+        runtime::error(match self {
+            Missing::Optional => "Primitive or library is missing",
+            Missing::Disabled => "This library primitive has been disabled",
+        })
     }
 }
 
+impl Callable for Missing {
+    fn call(&self, _: &[Word]) -> runtime::Result<Word> {
+        Err(self.error())
+    }
+}
+
+/// What has come of looking for each library's file.
+#[derive(Default)]
+struct Libraries(Mutex<FxHashMap<String, Result<Hdll, LoadError>>>);
+
 /// The implementation of the import `library@name`, whose type is `ty`. A `?` before the library makes it optional.
-pub(crate) fn resolve(_realm: &Realm, library: &str, name: &str, ty: Type) -> Result<Arc<dyn Callable>, ResolveError> {
+pub(crate) fn resolve(realm: &Realm, library: &str, name: &str, ty: Type) -> Result<Arc<dyn Callable>, ResolveError> {
     let (library, is_optional) = library.strip_prefix('?').map_or((library, false), |library| (library, true));
-    match resolve_builtin(library, name, ty) {
-        Err(ResolveError::Library { .. } | ResolveError::Function { .. }) if is_optional => Ok(Arc::new(Missing)),
+    let outcome = match library {
+        "std" => resolve_builtin(library, name, ty),
+        _ if library::is_disabled(library) => return Ok(Arc::new(Missing::Disabled)),
+        _ => match load(realm, library) {
+            Ok(file) => resolve_foreign(&file, library, name, ty),
+            Err(LoadError::NotFound(_)) if built_in(library).next().is_some() => resolve_builtin(library, name, ty),
+            Err(error) => Err(ResolveError::Library { library: library.into(), reason: error.to_string() }),
+        },
+    };
+    match outcome {
+        Err(ResolveError::Library { .. } | ResolveError::Function { .. }) if is_optional => Ok(Arc::new(Missing::Optional)),
         outcome => outcome,
     }
 }
 
-fn resolve_builtin(library: &str, name: &str, ty: Type) -> Result<Arc<dyn Callable>, ResolveError> {
-    let tables = LIBRARIES.iter().filter(|entry| entry.0 == library).flat_map(|entry| entry.1);
-    let expected = signature(ty);
-    let mut found = Vec::new();
-    for native in tables.copied().flatten().filter(|native| native.name == name) {
-        let offered = native.signature();
-        if offered == expected {
-            return Ok(Arc::new(Builtin(native)));
+fn load(realm: &Realm, library: &str) -> Result<Hdll, LoadError> {
+    let mut known = realm.state::<Libraries>().0.lock();
+    known.entry(library.into()).or_insert_with(|| Hdll::load(library, realm.settings())).clone()
+}
+
+/// A library that was missing may be there for the next module.
+pub(crate) fn forget_missing_libraries(realm: &Realm) {
+    realm.state::<Libraries>().0.lock().retain(|name, outcome| outcome.is_ok() || built_in(name).next().is_some());
+}
+
+pub(super) fn built_in(library: &str) -> impl Iterator<Item = &'static Native> {
+    LIBRARIES.iter().filter(move |entry| entry.0 == library).flat_map(|entry| entry.1).copied().flatten()
+}
+
+fn resolve_foreign(file: &Hdll, library: &str, name: &str, ty: Type) -> Result<Arc<dyn Callable>, ResolveError> {
+    match file.function(name) {
+        Some((address, declared)) if declared.as_ref().is_none_or(|declared| *declared == signature(ty)) => {
+            // SAFETY: the library says that the function has this type, or leaves it to the module.
+            Ok(Arc::new(unsafe { Foreign::new(address, ty) }.named(library, name)))
         }
-        found.push(offered);
+        found => Err(mismatch(library, name, ty, &file.origin, found.and_then(|found| found.1).into_iter().collect())),
     }
-    let (library, name, provider) = (library.into(), name.into(), "hlift".into());
-    Err(if found.is_empty() {
+}
+
+fn resolve_builtin(library: &str, name: &str, ty: Type) -> Result<Arc<dyn Callable>, ResolveError> {
+    let (expected, named) = (signature(ty), || built_in(library).filter(|native| native.name == name));
+    match named().find(|native| native.signature() == expected) {
+        Some(native) => Ok(Arc::new(Builtin(native))),
+        None => Err(mismatch(library, name, ty, "hlift", named().map(Native::signature).collect())),
+    }
+}
+
+/// `found` has the signatures that the provider has under that name.
+fn mismatch(library: &str, name: &str, ty: Type, provider: &str, found: Vec<String>) -> ResolveError {
+    let (library, name, provider) = (library.into(), name.into(), provider.into());
+    if found.is_empty() {
         ResolveError::Function { library, name, provider }
     } else {
-        ResolveError::Signature { library, name, provider, expected, found: found.join(" or ") }
-    })
+        ResolveError::Signature { library, name, provider, expected: signature(ty), found: found.join(" or ") }
+    }
 }
 
 /// A type as `hl.h`'s `DEFINE_PRIM` spells it.
-pub(crate) fn signature(ty: Type) -> String {
+fn signature(ty: Type) -> String {
     let mut text = String::new();
     write_signature(&mut text, ty, &mut Vec::new());
     text

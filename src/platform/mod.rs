@@ -1,7 +1,10 @@
 //! Everything that differs by operating system or processor.
 
+pub(crate) mod c_support;
 pub(crate) mod calendar;
 pub(crate) mod child;
+pub(crate) mod crash;
+pub(crate) mod library;
 pub(crate) mod files;
 pub(crate) mod network;
 pub(crate) mod os_text;

@@ -161,7 +161,7 @@ pub(crate) unsafe fn enter(thread: &Thread, code: usize, registers: &mut Registe
     if returned { Ok(()) } else { Err(Thrown::in_flight()) }
 }
 
-/// Calls a C function, which may throw through [`unwind_foreign`](super::unwind_foreign).
+/// Calls a C function, which may throw through [`guard_foreign`].
 ///
 /// # Safety
 /// `function` must be a C function of the type `ty`.
@@ -240,7 +240,7 @@ impl Landing for Stubs {
         // SAFETY: the thunk passes its own slot.
         let callee = unsafe { Callee::from_address_unchecked(slot - SLOT_DISTANCE) };
         let ty = callee.ty();
-        let result = guard_foreign(|| {
+        let result = guard_foreign(ty.realm(), || {
             let classes = ty.params().iter().map(|param| param.class());
             // SAFETY: C calls a function pointer with the arguments of its type.
             callee.call(&unsafe { platform::c_arguments(classes, registers, stack) }.collect::<Arguments>())

@@ -13,10 +13,12 @@ mod cast;
 mod closure;
 mod code_map;
 mod compare;
+mod crashed;
 mod dynobj;
 mod enums;
 mod field_table;
 mod fields;
+mod foreign;
 mod guid;
 mod memo;
 mod names;
@@ -30,13 +32,14 @@ mod thread;
 mod throw;
 mod thunks;
 mod types;
+mod uncaught;
 mod view;
 mod word;
 
 use std::fmt::Display;
 
 pub(crate) use self::{array::*, boxes::*, bytes::*, call::*, cast::*, closure::*, compare::*, dynobj::*, enums::*};
-pub(crate) use self::{callee::*, code_map::*, stack::*, thread::*, throw::*};
+pub(crate) use self::{callee::*, code_map::*, foreign::*, stack::*, uncaught::*, thread::*, throw::*};
 pub(crate) use self::{fields::*, guid::*, names::*, object::*, realm::*, text::*, types::*, view::*, word::*};
 
 /// Throws a run-time error: as in HashLink, a box of UTF-16 text, which is not a `String`.

@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 
 use super::memo::Memo;
 use super::shape::Shapes;
-use super::types::Interned;
+use super::types::{Interned, Unpublished};
 use super::view::Plan;
 use super::{Adapter, Bytes, Callee, Dyn, OwnedCallee, Result, Type, Word};
 
@@ -80,12 +80,15 @@ pub(crate) struct Realm {
     state: Mutex<FxHashMap<TypeId, Arc<dyn Any + Send + Sync>>>,
     callees: Mutex<Vec<OwnedCallee>>,
     pub(super) interned: Mutex<Interned>,
+    pub(super) unpublished: Unpublished,
     pub(super) shapes: Shapes,
     pub(super) plans: Memo<Plan>,
     pub(super) adapters: Memo<(Adapter, Callee)>,
     // Last, since the fields above may look at types as they drop.
     arena: Mutex<Bump>,
 }
+
+static SHARED: OnceLock<Arc<Realm>> = OnceLock::new();
 
 impl Realm {
     pub(crate) fn new(settings: Settings) -> Arc<Self> {
@@ -95,11 +98,22 @@ impl Realm {
             state: Mutex::default(),
             callees: Mutex::default(),
             interned: Mutex::default(),
+            unpublished: Unpublished::default(),
             shapes: Shapes::new(),
             plans: Memo::new(),
             adapters: Memo::new(),
             arena: Mutex::default(),
         })
+    }
+
+    /// The realm of `libhl`'s own functions, which runs no module and is never dropped.
+    pub(crate) fn shared() -> &'static Realm {
+        SHARED.get_or_init(|| Realm::new(Settings::default()))
+    }
+
+    #[inline]
+    pub(crate) fn is_shared(&self) -> bool {
+        SHARED.get().is_some_and(|shared| std::ptr::eq(&**shared, self))
     }
 
     pub(crate) fn settings(&self) -> &Settings {

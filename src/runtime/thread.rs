@@ -151,14 +151,6 @@ impl Thread {
         body()
     }
 
-    /// Makes `realm` current until another is, for a thread that C started.
-    ///
-    /// # Safety
-    /// The realm must outlive the thread's use of it.
-    pub(crate) unsafe fn adopt_realm(&self, realm: &Realm) {
-        self.realm.store(ptr::from_ref(realm).cast_mut(), Ordering::Relaxed);
-    }
-
     /// The realm whose code the current thread runs.
     #[inline]
     pub(crate) fn realm(&self) -> &Realm {
@@ -211,14 +203,6 @@ impl Thread {
         self.mutator.enter_foreign();
         let result = call();
         self.mutator.leave_foreign();
-        result
-    }
-
-    #[inline]
-    pub(super) fn outside_foreign_code<T>(&self, body: impl FnOnce() -> T) -> T {
-        let before = self.mutator.enter();
-        let result = body();
-        self.mutator.leave(before);
         result
     }
 

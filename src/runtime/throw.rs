@@ -1,14 +1,13 @@
 //! Throwing, and finding the handler.
 //!
 //! Rust code passes a throw on as `Err(Thrown)`. Only when no Rust frame with anything to drop is left does [`guard`]
-//! jump to a compiled handler, or [`guard_foreign`] past C's frames.
+//! jump to a compiled handler, or [`guard_foreign`](super::guard_foreign) past C's frames.
 
 use super::{MAX_TRACE_LENGTH, Symbol, Thread, Word, call_closure, typed};
 use crate::platform;
 use std::any::Any;
 use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::OnceLock;
 
 /// Says that the current thread holds an exception or an [`Abort`] that is on its way up.
 #[derive(Debug)]
@@ -161,40 +160,5 @@ fn unwind_compiled(_: Thrown) -> ! {
         frame = unsafe { frame.caller() };
     }
     // SAFETY: as above.
-    unsafe { platform::bail_out(boundary) }
-}
-
-/// Jumps to C's innermost `hl_trap` if it is nearer than the call into C, and otherwise returns.
-static TRAP_JUMP: OnceLock<fn(&Thread)> = OnceLock::new();
-
-pub(crate) fn set_trap_jump(jump: fn(&Thread)) {
-    TRAP_JUMP.get_or_init(|| jump);
-}
-
-/// Runs the body of a function that C called. The caller's own frame must hold nothing to drop.
-#[inline]
-pub(crate) fn guard_foreign<T>(body: impl FnOnce() -> Result<T>) -> T {
-    match Thread::current().outside_foreign_code(|| contain_panic(body)) {
-        Ok(value) => value,
-        // SAFETY: the caller's frame holds nothing to drop, and above it are C's.
-        Err(thrown) => unsafe { unwind_foreign(thrown) },
-    }
-}
-
-/// Carries a throw past C's frames, to the nearer of an `hl_trap` and the call into C.
-///
-/// # Safety
-/// The thread must count as running C code, and no Rust frame up to that place may have anything to drop.
-#[cold]
-pub(crate) unsafe fn unwind_foreign(thrown: Thrown) -> ! {
-    let thread = Thread::current();
-    if let Some(jump) = TRAP_JUMP.get() {
-        jump(thread);
-    }
-    let Some(boundary) = thread.foreign_boundary() else {
-        // C started this thread and set no trap: nothing is left to return to.
-        panic!("no handler for a throw in a native thread: {:?}", thread.take_failure(thrown));
-    };
-    // SAFETY: the caller vouches for the frames.
     unsafe { platform::bail_out(boundary) }
 }

@@ -23,7 +23,7 @@ mod sort;
 mod sync;
 mod sys;
 pub(super) mod text;
-mod thread;
+pub(super) mod thread;
 mod tooling;
 mod url;
 mod wait;

@@ -20,7 +20,7 @@ pub(super) const NATIVES: &[Native] =
 
 /// A number that no other thread ever has. Haxe holds it as a pointer, which it only compares.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct ThreadId(NonZeroUsize);
+pub(in crate::natives) struct ThreadId(NonZeroUsize);
 
 impl Named for ThreadId {
     const NAME: &'static str = "hl_thread";
@@ -68,7 +68,7 @@ fn names() -> &'static Mutex<FxHashMap<ThreadId, CString>> {
     &Thread::current().realm().state::<Names>().0
 }
 
-fn thread_current() -> RawAbstract<ThreadId> {
+pub(in crate::natives) fn thread_current() -> RawAbstract<ThreadId> {
     ThreadId::current().handle()
 }
 

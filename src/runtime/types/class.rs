@@ -4,6 +4,7 @@ use std::ptr;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI32, AtomicPtr, AtomicU32};
 
+use super::c_view::{FunctionTable, MethodEntry, RuntimeClass};
 use super::{Methods, Published, Type, TypeData};
 use crate::bytecode::TypeKind;
 use crate::gc;
@@ -52,14 +53,16 @@ impl Field {
 #[repr(C)]
 pub(super) struct ClassData {
     own_field_count: AtomicI32,
-    _method_and_binding_counts: [i32; 2],
+    pub(super) c_method_count: AtomicI32,
+    _binding_count: i32,
     pub(super) name: Bytes,
     parent: Published<TypeData>,
     own_fields: AtomicPtr<Field>,
-    _methods_and_bindings: [usize; 2],
+    pub(super) c_methods: AtomicPtr<MethodEntry>,
+    _bindings: usize,
     pub(super) global: AtomicPtr<Word>,
-    _module: usize,
-    c_runtime: AtomicPtr<()>,
+    pub(super) c_functions: Published<FunctionTable>,
+    pub(super) c_runtime: Published<RuntimeClass>,
     // Ours from here on.
     depth: AtomicU32,
     pub(super) layout: Published<Layout>,
@@ -101,14 +104,16 @@ impl Realm {
     pub(crate) fn declare_class(&self, kind: TypeKind, name: &str, parent: Option<Type>, key: u64) -> Type {
         let data = ClassData {
             own_field_count: AtomicI32::new(0),
-            _method_and_binding_counts: [0; 2],
+            c_method_count: AtomicI32::new(0),
+            _binding_count: 0,
             name: self.alloc_text(name).0,
             parent: Published::none(),
             own_fields: AtomicPtr::default(),
-            _methods_and_bindings: [0; 2],
+            c_methods: AtomicPtr::default(),
+            _bindings: 0,
             global: AtomicPtr::default(),
-            _module: 0,
-            c_runtime: AtomicPtr::default(),
+            c_functions: Published::none(),
+            c_runtime: Published::none(),
             depth: AtomicU32::new(0),
             layout: Published::none(),
             methods: Published::none(),
@@ -236,12 +241,7 @@ impl Type {
 
     pub(super) fn forget_derived_tables(self) {
         self.0.members.clear();
-        self.c_runtime().store(ptr::null_mut(), Relaxed);
-    }
-
-    /// Where C code looks for the class's `hl_runtime_obj`, which is made only if a library may read it.
-    pub(crate) fn c_runtime(self) -> &'static AtomicPtr<()> {
-        &self.class_data().c_runtime
+        self.defined();
     }
 
     /// The offset at which instances of the class, and of its subclasses, keep their view as `interface` once made.

@@ -144,5 +144,6 @@ impl Type {
         data.constructors.store(by_tag.as_mut_ptr(), Relaxed);
         data.constructor_count.store(by_tag.len() as i32, Relaxed);
         data.layout.set(realm.alloc(Constructors { by_tag, order }));
+        self.defined();
     }
 }

@@ -4,8 +4,10 @@
 //! reference, nullable and abstract types are interned by their realm. Classes, virtuals and enums are nominal and may
 //! be cyclic, so they are declared first; their content is defined later, or asked of [`super::Hooks`] when needed.
 
+mod c_view;
 mod class;
 mod enumeration;
+mod from_c;
 mod function;
 mod methods;
 mod relation;
@@ -19,7 +21,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::{class::*, enumeration::*, methods::*, relation::*, structure::*};
+pub(crate) use self::{class::*, enumeration::*, from_c::*, methods::*, relation::*, structure::*};
+pub(super) use self::c_view::Unpublished;
 use super::field_table::FieldTable;
 use super::{Bytes, Callee, Handle, Part, Realm, Word};
 use crate::bytecode::TypeKind;
@@ -62,7 +65,8 @@ struct TypeData {
     /// What the kind has to say: a name, a type parameter or a description.
     detail: *const (),
     vtable: AtomicPtr<Callee>,
-    _mark_bits: usize,
+    /// HashLink's `mark_bits`, which a type that C declares leaves null.
+    origin: usize,
     // Ours from here on.
     /// A class's ancestors from the root down, itself included, as far as they fit. Null elsewhere.
     display: [AtomicPtr<TypeData>; Type::DISPLAY_LEN],
@@ -76,6 +80,8 @@ struct TypeData {
 unsafe impl Sync for TypeData {}
 
 impl TypeData {
+    const OURS: usize = 1;
+
     const fn new(kind: TypeKind, detail: *const (), realm: *const Realm, key: u64) -> Self {
         use TypeKind as K;
         let (class, size) = match kind {
@@ -96,7 +102,7 @@ impl TypeData {
             is_dynamic: kind.is_dynamic(),
             detail,
             vtable: AtomicPtr::new(ptr::null_mut()),
-            _mark_bits: 0,
+            origin: Self::OURS,
             display: [const { AtomicPtr::new(ptr::null_mut()) }; _],
             members: Published::none(),
             realm,
@@ -280,7 +286,7 @@ impl Type {
 
     /// The realm of a type that is not basic.
     #[inline]
-    pub(super) fn realm(self) -> &'static Realm {
+    pub(crate) fn realm(self) -> &'static Realm {
         // SAFETY: a type is used only while its realm lives.
         unsafe { self.0.realm.as_ref() }.expect("a basic type has no realm")
     }
@@ -298,7 +304,7 @@ impl Type {
     fn force<T>(self, cell: &Published<T>, part: Part) -> &'static T {
         #[cold]
         fn define<T>(ty: Type, cell: &Published<T>, part: Part) -> &'static T {
-            ty.realm().hooks().define(ty, part);
+            ty.realm().publish_after(|| ty.realm().hooks().define(ty, part));
             cell.get().expect("the hook defines the part it is asked for")
         }
         cell.get().unwrap_or_else(|| define(self, cell, part))

@@ -105,5 +105,6 @@ impl Type {
         data.offsets.store(realm.alloc_slice(&offsets).as_mut_ptr(), Relaxed);
         data.lookup.store(by_hash.as_mut_ptr(), Relaxed);
         data.layout.set(realm.alloc(Structure { fields, by_hash, shape: Published::none() }));
+        self.defined();
     }
 }

@@ -1,0 +1,27 @@
+//! The report that a fault in native or compiled code leaves behind.
+
+use crate::platform::crash::{Crash, report_crashes};
+use crate::platform::stream::{Standard, Stream};
+use crate::runtime::{MAX_TRACE_LENGTH, Thread};
+
+/// Has a fatal signal write out what the program printed, and then its Haxe stack, as HashLink does.
+///
+/// Signals belong to the process, so only the command calls this, before it does anything else.
+pub(crate) fn install_crash_handler() {
+    report_crashes(report);
+}
+
+fn report(crash: &Crash<'_>) {
+    // Each line leaves at once, since looking up the next may be the end.
+    let print = |line: std::fmt::Arguments<'_>| {
+        let mut output = Stream::standard(Standard::Output);
+        output.write(format!("{line}\n").as_bytes());
+        output.flush();
+    };
+    print(format_args!("SIGNAL {}[{}]", crash.signal, crash.description));
+    let Some(thread) = Thread::try_current() else { return };
+    thread.recover_stack(crash.frame, crash.stack_pointer);
+    for location in thread.call_stack(MAX_TRACE_LENGTH).iter().filter_map(|symbol| symbol.locate()) {
+        print(format_args!("{location}"));
+    }
+}

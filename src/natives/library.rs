@@ -1,0 +1,132 @@
+//! Finding and loading `.hdll` files, and calling their functions.
+
+use std::env;
+use std::ffi::{CStr, c_char};
+use std::path::{self, Path, PathBuf};
+use std::ptr;
+
+use super::libhl;
+use crate::gc;
+use crate::platform::library::{self, Library};
+use crate::runtime::{self, Callable, Settings, Thread, Type, Value, Word};
+
+/// The functions with which a game shows its picture, and so ends a frame.
+const FRAME_ENDS: [(&str, &str); 3] = [("sdl", "win_swap_window"), ("directx", "present"), ("dx12", "present")];
+
+/// A loaded library.
+#[derive(Clone)]
+pub(super) struct Hdll {
+    library: Library,
+    /// Its file, for messages.
+    pub(super) origin: String,
+}
+
+/// Why a library cannot be used.
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum LoadError {
+    #[error("it is not in {}", .0.iter().map(|folder| folder.display().to_string()).collect::<Vec<_>>().join(", "))]
+    NotFound(Vec<PathBuf>),
+    #[error("{0}")]
+    Unusable(String),
+}
+
+/// Whether `HL_DISABLED_LIBS`, a list with commas, names the library.
+pub(super) fn is_disabled(name: &str) -> bool {
+    env::var("HL_DISABLED_LIBS").is_ok_and(|list| list.split(',').any(|entry| entry.trim() == name))
+}
+
+/// Where to look, in order: HashLink's places, with the module's own folder after the current one.
+fn folders(module: &Path) -> Vec<PathBuf> {
+    let beside = |file: &Path| Some(path::absolute(file).ok()?.parent()?.to_owned());
+    let ours = [env::current_dir().ok(), beside(module), env::current_exe().ok().and_then(|file| beside(&file))];
+    let mut folders = Vec::new();
+    for folder in library::user_folders().into_iter().chain(ours.into_iter().flatten()).chain(library::system_folders()) {
+        let folder = path::absolute(&folder).unwrap_or(folder);
+        if !folders.contains(&folder) {
+            folders.push(folder);
+        }
+    }
+    folders
+}
+
+impl Hdll {
+    /// Loads the first file of this library that the system accepts. `builtin` is the host's own executable.
+    pub(super) fn load(name: &str, settings: &Settings) -> Result<Hdll, LoadError> {
+        if name == "builtin" {
+            Self::prepare(settings)?;
+            return Ok(Hdll { library: Library::this_process(), origin: "the executable".into() });
+        }
+        let (folders, files) = (folders(&settings.program), [format!("{name}64.hdll"), format!("{name}.hdll")]);
+        let mut refusals = Vec::new();
+        for path in files.iter().flat_map(|file| folders.iter().map(move |folder| folder.join(file))) {
+            if !path.is_file() {
+                continue;
+            }
+            Self::prepare(settings)?;
+            let origin = path.display().to_string();
+            // SAFETY: a module is trusted code, and so are the libraries that it names.
+            match unsafe { Library::open(&path) } {
+                Ok(library) => return Ok(Hdll { library, origin }),
+                Err(reason) if reason.contains(&origin) => refusals.push(reason),
+                Err(reason) => refusals.push(format!("{origin}: {reason}")),
+            }
+        }
+        Err(if refusals.is_empty() { LoadError::NotFound(folders) } else { LoadError::Unusable(refusals.join("; ")) })
+    }
+
+    fn prepare(settings: &Settings) -> Result<(), LoadError> {
+        gc::expect_foreign_stores();
+        libhl::provide(settings).map_err(|error| LoadError::Unusable(format!("cannot stand in for libhl: {error}")))
+    }
+
+    /// The address of a function, and its signature unless it declares none.
+    pub(super) fn function(&self, name: &str) -> Option<(usize, Option<String>)> {
+        type Describe = unsafe extern "C" fn(signature: &mut *const c_char) -> usize;
+        let describe = self.library.symbol(&format!("hlp_{name}"))?;
+        let mut signature = ptr::null();
+        // SAFETY: this is how `DEFINE_PRIM` defines a symbol of this name, and it gives a static string or nothing.
+        unsafe {
+            let address = std::mem::transmute::<usize, Describe>(describe)(&mut signature);
+            let signature = (!signature.is_null()).then(|| CStr::from_ptr(signature).to_string_lossy().into_owned());
+            (address != 0).then_some((address, signature))
+        }
+    }
+}
+
+/// A C function, as a callee's implementation.
+pub(super) struct Foreign {
+    address: usize,
+    ty: Type,
+    ends_frame: bool,
+    takes_types: bool,
+}
+
+impl Foreign {
+    /// # Safety
+    /// `address` must be a C function of the type `ty`.
+    pub(super) unsafe fn new(address: usize, ty: Type) -> Foreign {
+        Foreign { address, ty, ends_frame: false, takes_types: ty.params().contains(&Type::TYPE) }
+    }
+
+    /// Tells the function which import it is.
+    pub(super) fn named(self, library: &str, name: &str) -> Foreign {
+        Foreign { ends_frame: FRAME_ENDS.contains(&(library, name)), ..self }
+    }
+}
+
+impl Callable for Foreign {
+    fn call(&self, args: &[Word]) -> runtime::Result<Word> {
+        self.ty.realm().publish_types();
+        if self.takes_types {
+            let types = args.iter().zip(self.ty.params()).filter(|&(_, &param)| param == Type::TYPE);
+            // SAFETY: these arguments are types.
+            types.filter_map(|(&arg, _)| unsafe { Option::<Type>::from_word(arg) }).for_each(Type::lay_out);
+        }
+        // SAFETY: the contract of `new`.
+        let result = unsafe { runtime::call_foreign(self.address, self.ty, args) }?;
+        if self.ends_frame {
+            Thread::current().realm().hooks().frame_boundary()?;
+        }
+        Ok(result)
+    }
+}

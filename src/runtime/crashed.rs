@@ -1,0 +1,32 @@
+//! The Haxe stack of a thread that a signal stopped, at any instruction.
+
+use super::{Thread, with_call_site};
+use crate::platform::Frame;
+
+impl Thread {
+    /// Makes the current thread's stack fit to [walk](Thread::walk). It must never run Haxe code again.
+    ///
+    /// Compiled code records its frame only when it calls out, so the record may be stale. Each guess at the innermost
+    /// compiled frame is therefore checked by following it all the way out.
+    pub(crate) fn recover_stack(&self, stopped: Frame, stack_pointer: usize) {
+        let Some(boundary) = self.compiled_boundary() else { return };
+        let is_on_stack = |frame: &Frame| (stack_pointer..=boundary).contains(&frame.pointer);
+        let caller = |frame: &Frame| {
+            // SAFETY: an aligned address between the stack pointer and a live frame is readable.
+            (is_on_stack(frame) && frame.pointer.is_multiple_of(size_of::<usize>())).then(|| unsafe { frame.caller() })
+        };
+        let leads_out = |&first: &Frame| {
+            let mut frames = std::iter::successors(Some(first), |frame| {
+                with_call_site(frame.return_address, |_| ())?;
+                caller(frame).filter(|caller| caller.pointer > frame.pointer)
+            });
+            frames.any(|frame| frame.pointer == boundary)
+        };
+        // A leaf function that was called directly leaves the frame pointer alone, and its return address on top.
+        // SAFETY: the thread's stack is readable at its pointer unless it overflowed, which C does and this is not C.
+        let in_leaf = Frame { return_address: unsafe { (stack_pointer as *const usize).read() }, ..stopped };
+        let guesses = [Some(stopped), Some(in_leaf), Some(self.exit.get()), caller(&stopped)];
+        let innermost = guesses.into_iter().flatten().find(leads_out);
+        self.exit.set(innermost.unwrap_or(Frame { pointer: boundary, return_address: 0 }));
+    }
+}

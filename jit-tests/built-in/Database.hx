@@ -16,5 +16,6 @@ class Database {
 		Sys.println(db.request("SELECT count(*) FROM scores").getIntResult(0));
 		try db.request("SELECT missing FROM scores") catch (e:Dynamic) Sys.println(e);
 		db.close();
+		sys.FileSystem.deleteFile("scores é.db");
 	}
 }

@@ -12,11 +12,11 @@ use crate::mode::{self, Mode};
 use crate::process::{Folder, Outcome, TIMEOUT, first_difference};
 use crate::{Result, expectations, repetition, root};
 
-static HAXE: LazyLock<Result<Haxe>> = LazyLock::new(|| Haxe::find("HAXE", "4.3.6"));
+pub static HAXE: LazyLock<Result<Haxe>> = LazyLock::new(|| Haxe::find("HAXE", "4.3.6"));
 static OLD_HAXE: LazyLock<Result<Haxe>> = LazyLock::new(|| Haxe::find("HAXE_4_2", "4.2.5"));
 
 /// Folders of `jit-tests/` that hold no tests.
-const NOT_AREAS: [&str; 5] = ["compare", "fuzz", "harness", "support", "tools"];
+const NOT_AREAS: [&str; 7] = ["compare", "embedding", "fuzz", "harness", "measure", "support", "tools"];
 const DEFAULT_GC_STRESS: &str = "7";
 
 #[derive(Clone, Copy, PartialEq)]

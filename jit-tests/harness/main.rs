@@ -3,6 +3,7 @@
 mod bad_input;
 mod case;
 mod directives;
+mod embedding;
 mod expectations;
 mod generated;
 mod haxe;
@@ -37,6 +38,7 @@ fn main() -> Result {
     }
     if mode::reference().is_none() {
         trials.extend(bad_input::trials());
+        trials.extend(embedding::trials());
         trials.extend(generated::trials()?);
     }
     Harness::with_env().discover(trials).main()

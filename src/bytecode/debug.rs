@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::cursor::{Cursor, Truncated};
 use super::error::ensure_intact;
-use super::{Function, LoadError, Module, OpIndex, StringId, limits};
+use super::{Function, LoadError, Module, OpIndex, limits};
 
 /// Where in the source an opcode came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -117,7 +117,8 @@ impl Module {
 
     /// The names of a function's variables, each with the opcode that assigns it. Arguments and captured variables
     /// have negative positions.
-    pub(crate) fn assignments(&self, function: &Function) -> impl Iterator<Item = (StringId, i32)> {
+    #[cfg(test)]
+    pub(crate) fn assignments(&self, function: &Function) -> impl Iterator<Item = (super::StringId, i32)> {
         let (mut cursor, mut state, mut covered) = (Cursor::new(&function.debug), Place::default(), 0);
         while covered < function.ops.len()
             && let Ok((_, count)) = next_run(&mut cursor, &mut state)
@@ -130,7 +131,7 @@ impl Module {
                 *number = cursor.index().ok()?;
             }
             let [name, position, _] = numbers;
-            ((name as usize) < self.strings.len()).then_some((StringId(name), position.cast_signed() - 1))
+            ((name as usize) < self.strings.len()).then_some((super::StringId(name), position.cast_signed() - 1))
         })
     }
 

@@ -8,6 +8,7 @@ mod debug;
 mod error;
 mod ids;
 mod limits;
+mod liveness;
 mod module;
 mod names;
 mod op;
@@ -22,14 +23,14 @@ mod validate;
 mod verify;
 mod write;
 
-pub(crate) use debug::Position;
 pub(crate) use error::{LoadError, ParseError, VerifyError};
 pub(crate) use ids::{BytesId, FloatId, FunctionId, GlobalId, IntId, OpIndex, Reg, StringId, TypeId};
+pub(crate) use liveness::Liveness;
 pub(crate) use module::{Constant, Definition, Function, Module, Native};
 pub(crate) use op::{Op, Opcode};
 pub(crate) use operand::{Operand, OperandMut};
 pub(crate) use types::{Binding, Constructor, EnumDef, Field, FunDef, ObjDef, Proto, TypeDef, TypeKind};
-pub(crate) use verify::{Handler, Verified, verify, verify_function};
+pub(crate) use verify::{Verified, verify, verify_all};
 
 const MAGIC: &[u8] = b"HLB";
 const OLDEST_VERSION: u8 = 4;

@@ -7,7 +7,8 @@ use super::cursor::Encoded;
 use super::names::{Local, Member};
 use super::pool::{Blocks, Strings};
 use super::{
-    BytesId, Field, FunDef, FunctionId, GlobalId, ObjDef, Op, Proto, Reg, StringId, TypeDef, TypeId, TypeKind,
+    BytesId, Field, FunDef, FunctionId, GlobalId, ObjDef, Op, OpIndex, OperandMut, Proto, Reg, StringId, TypeDef,
+    TypeId, TypeKind,
 };
 
 /// The contents of a `.hl` file.
@@ -72,6 +73,22 @@ impl Function {
         Self { id: self.id, ty: self.ty, regs: self.regs.clone(), ops, debug: self.debug.clone() }
     }
 
+    /// A function that runs only these opcodes, which jump nowhere else, and has no source positions. This one must
+    /// return nothing, and have a register.
+    pub(crate) fn part(&self, range: std::ops::Range<usize>) -> Self {
+        let moved = |op: &Op| {
+            let (mut op, shift) = (op.clone(), |target: &mut OpIndex| *target -= range.start as OpIndex);
+            op.for_each_operand_mut(|operand| match operand {
+                OperandMut::Target(target) | OperandMut::Mark(target) => shift(target),
+                OperandMut::Cases(targets) => targets.iter_mut().for_each(shift),
+                _ => {}
+            });
+            op
+        };
+        let ops = self.ops[range.clone()].iter().map(moved).chain([Op::Ret { src: Reg(0) }]).collect();
+        Self { id: self.id, ty: self.ty, regs: self.regs.clone(), ops, debug: Vec::new().into() }
+    }
+
     #[inline]
     pub(crate) fn reg_type(&self, reg: Reg) -> TypeId {
         self.regs[reg.index()]
@@ -118,6 +135,11 @@ impl Module {
     #[inline]
     pub(crate) fn kind(&self, id: TypeId) -> TypeKind {
         self.ty(id).kind()
+    }
+
+    /// Whether it imports a native of this name.
+    pub(crate) fn imports(&self, name: &str) -> bool {
+        self.natives.iter().any(|native| self.string(native.name) == name.as_bytes())
     }
 
     /// Whether any opcode of the module sets this global.

@@ -15,10 +15,23 @@ pub(super) enum Command {
     Help,
     Version,
     Run(Run),
-    Check { file: PathBuf },
-    Dump { file: PathBuf, function: Option<String>, listing: Option<Listing> },
-    Precompile { file: PathBuf },
-    Assemble { source: PathBuf, output: PathBuf },
+    /// Its file is an `.hxml`.
+    Watch(Run),
+    Check {
+        file: PathBuf,
+    },
+    Dump {
+        file: PathBuf,
+        function: Option<String>,
+        listing: Option<Listing>,
+    },
+    Precompile {
+        file: PathBuf,
+    },
+    Assemble {
+        source: PathBuf,
+        output: PathBuf,
+    },
 }
 
 #[derive(Default)]
@@ -39,6 +52,11 @@ pub(super) fn parse(words: Vec<OsString>) -> Result<Command> {
     let name = words.first().and_then(|word| word.to_str()).unwrap_or_default();
     match name {
         "check" | "dump" | "assemble" | "precompile" => parse_tool(name, Parser::from_args(&words[1..])),
+        "watch" if words.len() == 1 => Err("`watch` needs an .hxml file".into()),
+        "watch" => parse_run(Parser::from_args(&words[1..])).map(|command| match command {
+            Command::Run(run) => Command::Watch(run),
+            other => other,
+        }),
         _ => parse_run(Parser::from_args(&words)),
     }
     .map_err(usage)

@@ -8,15 +8,11 @@ use super::{Result, in_file, load, report, show};
 use crate::bytecode::{self, FunctionId, Module};
 use crate::link::{Function, Options, Program, STACK_SIZE, Supervisor};
 use crate::platform;
-use crate::runtime::{Failure, Settings};
+use crate::runtime::{self, Failure, Settings};
 use crate::service::{self, Config, Listing, Processor, Service};
 
 pub(super) fn check(file: &Path) -> Result {
-    verify_all(file, &load(file)?)
-}
-
-fn verify_all(file: &Path, module: &Module) -> Result {
-    module.functions.iter().try_for_each(|function| bytecode::verify(module, function).map(drop).map_err(in_file(file)))
+    bytecode::verify_all(&load(file)?).map_err(in_file(file))
 }
 
 pub(super) fn find_function(file: &Path, module: &Module, name: &str) -> Result<FunctionId> {
@@ -49,7 +45,7 @@ pub(super) fn dump(file: &Path, function: Option<&str>, listing: Option<Listing>
 pub(super) fn precompile(file: &Path) -> Result {
     let (service, output) = (Service::new(Config::default()), service::precompiled_path(file));
     let module = Arc::new(load(file)?);
-    verify_all(file, &module)?;
+    bytecode::verify_all(&module).map_err(in_file(file))?;
     let program = link_only(file, module, service.clone())?;
     service.precompile(&program.linked(), &output, &mut report::draw_progress).map_err(in_file(&output))?;
     let (count, processor) = (service.stats().compilations, Processor::baseline_name());
@@ -61,6 +57,10 @@ fn link_only(file: &Path, module: Arc<Module>, executor: Arc<Service>) -> Result
     struct Idle;
     impl Supervisor for Idle {
         fn thread_failed(&self, _: &Arc<Program>, _: Failure) {
+            unreachable!("nothing runs")
+        }
+
+        fn load_plugin(&self, _: &Arc<Program>, _: &Path) -> runtime::Result<bool> {
             unreachable!("nothing runs")
         }
     }

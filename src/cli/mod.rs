@@ -2,8 +2,10 @@
 
 mod arguments;
 mod inspect;
+mod reloading;
 mod report;
 mod run;
+mod watch;
 
 use std::fmt::Display;
 use std::io::Write;
@@ -53,7 +55,8 @@ pub fn main() -> ExitCode {
     let outcome = arguments::parse(std::env::args_os().skip(1).collect()).and_then(|command| match command {
         Command::Help => show(include_str!("help.txt")),
         Command::Version => show(format_args!("hlift {}\n", env!("CARGO_PKG_VERSION"))),
-        Command::Run(run) => run::run(run),
+        Command::Run(run) => run::start(run, None),
+        Command::Watch(run) => run::watch(run),
         Command::Check { file } => inspect::check(&file),
         Command::Dump { file, function, listing } => inspect::dump(&file, function.as_deref(), listing),
         Command::Precompile { file } => inspect::precompile(&file),

@@ -4,7 +4,7 @@ use std::io::{IsTerminal, Write};
 use std::time::Duration;
 
 use crate::gc;
-use crate::service::Stats;
+use crate::service::CompileStats;
 
 /// How long the command took before the program began.
 #[derive(Clone, Copy)]
@@ -13,7 +13,7 @@ pub(super) struct StartUp {
     pub linking: Duration,
 }
 
-pub(super) fn print_stats(start_up: StartUp, running: Duration, code: Stats) {
+pub(super) fn print_stats(start_up: StartUp, running: Duration, code: CompileStats) {
     let heap = gc::stats();
     let time = |duration: Duration| format!("{:.2} ms", duration.as_secs_f64() * 1e3);
     let rows = [

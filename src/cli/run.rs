@@ -1,5 +1,7 @@
 //! Running a module, and ending the process as HashLink does.
 
+use std::cell::Cell;
+use std::path::Path;
 use std::process;
 use std::sync::Arc;
 use std::time::Instant;
@@ -7,13 +9,16 @@ use std::time::Instant;
 use parking_lot::Mutex;
 
 use super::arguments::Run;
+use super::reloading::{self, WatchedFile};
 use super::report::{StartUp, print_stats};
-use super::{Result, complain, in_file, load};
+use super::watch::{Build, Handover};
+use super::{Result, complain, in_file};
+use crate::bytecode::Module;
 use crate::link::{Options, Program, STACK_SIZE, Supervisor};
 use crate::natives::std::output;
 use crate::runtime::{self, Abort, Failure, Settings, Thread};
 use crate::service::{self, Service};
-use crate::{gc, natives, platform};
+use crate::{gc, natives, platform, reload};
 
 /// What Rust itself exits with after a panic.
 const PANIC_STATUS: i32 = 101;
@@ -21,23 +26,36 @@ const PANIC_STATUS: i32 = 101;
 /// The reports to write, whichever thread ends the process.
 static AT_EXIT: Mutex<Vec<Box<dyn FnOnce() + Send>>> = Mutex::new(Vec::new());
 
+/// Builds the program until that works, then runs it and reloads it on every save.
+pub(super) fn watch(run: Run) -> Result {
+    let mut build = Build::read(&run.file)?;
+    while !build.run()? {
+        complain("the build failed; waiting for a change");
+        build.wait_for_save();
+    }
+    start(Run { file: build.module.clone(), hot_reload: true, ..run }, Some(build))
+}
+
 /// Returns only if the module cannot be started.
-pub(super) fn run(run: Run) -> Result {
+pub(super) fn start(run: Run, build: Option<Build>) -> Result {
     natives::install_crash_handler();
     gc::check_environment()?;
     let Run { file, args, mut service, no_cache, hot_reload, shows_stats } = run;
     let start = Instant::now();
-    let module = Arc::new(load(&file)?);
+    let bytes = std::fs::read(&file).map_err(in_file(&file))?;
+    let watched = hot_reload.then(|| Arc::new(Mutex::new(WatchedFile::new(&file, &bytes))));
+    let module = Arc::new(Module::read(bytes).map_err(in_file(&file))?);
     let reading = start.elapsed();
     if !no_cache {
         service.cache_dir = service::default_cache_dir();
     }
     let service = Service::new(service);
+    let handover = Arc::new(Handover::default());
     let options = Options {
         settings: Settings { args, program: file.clone(), reloadable: hot_reload, ..Settings::default() },
         executor: service.clone(),
         host_natives: None,
-        supervisor: Box::new(Process),
+        supervisor: Box::new(Process { watched: watched.clone(), handover: handover.clone() }),
     };
     platform::with_large_stack(STACK_SIZE, || {
         let program = Program::new(module, options).map_err(in_file(&file))?;
@@ -45,6 +63,12 @@ pub(super) fn run(run: Run) -> Result {
         if shows_stats {
             let (start_up, begun) = (StartUp { reading, linking: start.elapsed() - reading }, Instant::now());
             AT_EXIT.lock().push(Box::new(move || print_stats(start_up, begun.elapsed(), service.stats())));
+        }
+        if let Some((build, watched)) = build.zip(watched) {
+            let (program, main) = (program.clone(), Thread::handle());
+            IS_MAIN.set(true);
+            let watcher = std::thread::Builder::new().name("hlift-watch".into()).stack_size(STACK_SIZE);
+            watcher.spawn(move || build.keep_reloading(&watched, &program, &handover, &main))?;
         }
         Thread::enter(program.realm(), || {
             if let Err(thrown) = runtime::contain_panic(|| program.run()) {
@@ -78,10 +102,31 @@ fn report(program: &Program, failure: Failure) {
     }
 }
 
-struct Process;
+thread_local! {
+    /// Whether this is the thread that `watch` applies reloads on.
+    static IS_MAIN: Cell<bool> = const { Cell::new(false) };
+}
+
+struct Process {
+    watched: Option<Arc<Mutex<WatchedFile>>>,
+    handover: Arc<Handover>,
+}
 
 impl Supervisor for Process {
     fn thread_failed(&self, program: &Arc<Program>, failure: Failure) {
         report(program, failure);
+    }
+
+    fn check_reload(&self, program: &Arc<Program>, other_file: Option<&Path>) -> runtime::Result<bool> {
+        let prepared = self.watched.as_ref().and_then(|file| gc::blocking(|| file.lock().prepare(program, other_file)));
+        prepared.map_or(Ok(false), reloading::apply)
+    }
+
+    fn load_plugin(&self, program: &Arc<Program>, file: &Path) -> runtime::Result<bool> {
+        reload::load_plugin(program, file)
+    }
+
+    fn frame_boundary(&self, _: &Arc<Program>) -> runtime::Result<()> {
+        if IS_MAIN.get() { self.handover.accept() } else { Ok(()) }
     }
 }

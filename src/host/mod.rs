@@ -1,1 +1,35 @@
-//! The `host` layer.
+//! The Rust API.
+
+mod collections;
+mod context;
+mod convert;
+mod engine;
+mod error;
+mod function;
+mod handle;
+pub mod heap;
+mod instance;
+mod interrupt;
+mod lookup;
+mod module;
+mod native;
+mod object;
+mod reloading;
+mod signature;
+mod tuples;
+mod value;
+
+pub use self::collections::Bytes;
+pub use self::context::Context;
+pub use self::convert::{FromHaxe, ToHaxe};
+pub use self::engine::{Config, Engine};
+pub use self::error::{Error, ErrorKind, Result, StackFrame};
+pub use self::function::{Closure, Function, Method};
+pub use self::instance::{Instance, InstanceBuilder};
+pub use self::interrupt::InterruptHandle;
+pub use self::module::Module;
+pub use self::object::Object;
+pub use self::reloading::PreparedReload;
+pub(crate) use self::signature::Signature;
+pub use self::tuples::{Arguments, Parameters};
+pub use self::value::Value;

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 
 use super::{Body, Linked, Origin, Version};
 use crate::bytecode::VerifyError;
-use crate::runtime::{self, Abort, Callable, Callee, OwnedCallee, Realm, Result, Type, Word};
+use crate::runtime::{self, Abort, Callable, Callee, FieldHash, OwnedCallee, Realm, Result, Type, Word};
 
 /// Runs the functions that have no compiled code, and owns the compiler.
 pub(crate) trait Executor: Send + Sync {
@@ -56,6 +56,16 @@ struct State {
     home: Option<(Arc<Linked>, Origin)>,
     body: Option<Arc<Body>>,
     code: Option<Arc<dyn Code>>,
+    forward: Option<Forward>,
+}
+
+/// Where calls go that old frames and closures make to a function that a reload has superseded.
+#[derive(Clone, Copy)]
+pub(crate) enum Forward {
+    /// To one with a similar signature.
+    Converting(Callee),
+    /// To whichever method of this name the receiver has.
+    ByName(FieldHash),
 }
 
 /// Why a function has no body to run.
@@ -165,11 +175,35 @@ impl Function {
 
     /// Gives the function another body. Frames that run the old one go on.
     pub(crate) fn replace(&self, linked: Arc<Linked>, origin: Origin) {
+        self.supersede(Some((linked, origin)), None);
+    }
+
+    /// Leaves the function with no body. Frames that run the old one go on.
+    pub(crate) fn forward(&self, to: Forward) {
+        self.supersede(None, Some(to));
+    }
+
+    fn supersede(&self, home: Option<(Arc<Linked>, Origin)>, forward: Option<Forward>) {
         let mut state = self.state.lock();
         self.current.store(0, Release);
-        let _old = (state.home.replace((linked, origin)), state.body.take());
         // SAFETY: there is no code.
-        unsafe { self.set_code(state, None) }
+        unsafe { self.callee.set_compiled(None) };
+        let old = std::mem::replace(&mut *state, State { home, forward, body: None, code: None });
+        drop(state);
+        if let (Some(code), Some((linked, _))) = (old.code, old.home) {
+            linked.linker.executor.retire(linked.realm(), code);
+        }
+    }
+
+    #[cold]
+    fn call_without_body(&self, reason: NoBody, args: &[Word]) -> Result<Word> {
+        let (forward, ty) = (self.state.lock().forward, self.callee.ty());
+        runtime::check_stack()?;
+        match forward {
+            Some(Forward::Converting(callee)) => runtime::call_callee_converting(callee, None, ty, args),
+            Some(Forward::ByName(name)) => runtime::call_method_by_name(args[0], name, ty.bound(), &args[1..]),
+            None => Err(runtime::abort(Abort::Invalid(reason.to_string()))),
+        }
     }
 
     /// Moves the function to a module in which it means just what it did. It keeps its profile and its code.
@@ -192,7 +226,10 @@ impl Function {
 
 impl Callable for Function {
     fn call(&self, args: &[Word]) -> Result<Word> {
-        let body = self.body().map_err(|reason| runtime::abort(Abort::Invalid(reason.to_string())))?;
+        let body = match self.body() {
+            Ok(body) => body,
+            Err(reason) => return self.call_without_body(reason, args),
+        };
         let executor = Arc::as_ptr(&body.linked.linker.executor);
         // SAFETY: the program holds the executor for as long as its code runs.
         unsafe { &*executor }.run(body, args)

@@ -9,6 +9,7 @@ use super::linker::{LinkError, Linker};
 use super::table::Table;
 use super::{Function, Origin, View};
 use crate::bytecode::{Definition, FunctionId, GlobalId, Module, TypeDef, TypeId};
+use crate::natives;
 use crate::runtime::{Bytes, Callee, Closure, OwnedCallee, Part, Realm, Type};
 
 /// What a module's indices stand for. Every address that it gives is valid as long as the realm, and means the same
@@ -107,6 +108,7 @@ impl Linked {
 
     /// Links the natives that have not been adopted.
     pub(crate) fn link_natives(&self) -> Result<(), LinkError> {
+        natives::forget_missing_libraries(self.realm());
         let module = self.module();
         for native in module.natives.iter().filter(|native| self.callees.get(native.id.index()).is_none()) {
             let ty = self.ty(native.ty);
@@ -117,7 +119,7 @@ impl Linked {
     }
 
     /// Makes the constants that may hold others. In this order, none has to wait for a long chain of them.
-    pub(super) fn link_nested_constants(&self) {
+    pub(crate) fn link_nested_constants(&self) {
         let module = self.module();
         let mut literal = None;
         for constant in &module.constants {
@@ -131,7 +133,7 @@ impl Linked {
     }
 
     /// Defines every type, so that none needs this module afterwards.
-    pub(crate) fn define_all(&self) {
+    fn define_all(&self) {
         for part in [Part::Layout, Part::Methods] {
             for id in self.type_ids().filter(|&id| !self.ty(id).is_defined(part)) {
                 self.define(id, part);

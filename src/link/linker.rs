@@ -32,13 +32,14 @@ pub(crate) trait HostNatives: Send + Sync {
 pub(super) struct Linker {
     pub executor: Arc<dyn Executor>,
     host: Option<Box<dyn HostNatives>>,
-    loads_plugins: bool,
     starts_threads: bool,
     modules: Mutex<FxHashMap<u32, Weak<Linked>>>,
     next_serial: AtomicU32,
     functions: Mutex<Vec<Callee>>,
     closures: Mutex<FxHashMap<Callee, Closure>>,
     pub interned: Interned,
+    /// The structures and closure environments that modules share, by their content.
+    pub structural_types: Mutex<FxHashMap<u128, Type>>,
     pub roots: Roots,
     // Last, since the roots are in it.
     pub realm: Arc<Realm>,
@@ -51,17 +52,16 @@ impl Linker {
         host: Option<Box<dyn HostNatives>>,
         main: &Module,
     ) -> Arc<Linker> {
-        let imports = |name: &[u8]| main.natives.iter().any(|native| main.string(native.name) == name);
         Arc::new(Linker {
             executor,
             host,
-            loads_plugins: imports(b"sys_load_plugin"),
-            starts_threads: imports(b"thread_create"),
+            starts_threads: main.imports("thread_create"),
             modules: Mutex::default(),
             next_serial: AtomicU32::new(0),
             functions: Mutex::default(),
             closures: Mutex::default(),
             interned: Interned::default(),
+            structural_types: Mutex::default(),
             roots: Roots::default(),
             realm,
         })
@@ -69,12 +69,12 @@ impl Linker {
 
     /// Whether classes may gain subclasses.
     pub fn is_open(&self) -> bool {
-        self.loads_plugins || self.realm.settings().reloadable
+        self.realm.settings().reloadable
     }
 
     /// Whether more than one thread may run the program's code.
     pub fn may_have_threads(&self) -> bool {
-        self.starts_threads || self.loads_plugins || self.host.is_some()
+        self.starts_threads || self.is_open() || self.host.is_some()
     }
 
     pub fn register(&self, linked: Weak<Linked>) -> u32 {

@@ -2,14 +2,16 @@
 
 use std::io;
 use std::path::Path;
-use std::sync::{Arc, OnceLock, Weak};
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::sync::{Arc, Weak};
 
 use parking_lot::Mutex;
 
 use super::linker::Linker;
 use super::{Executor, Function, HostNatives, LinkError, Linked, Origin, startup};
 use crate::bytecode::{self, Module, TypeKind};
-use crate::runtime::{self, Callee, Dyn, Failure, Hooks, Part, Realm, Result, Settings, Task, Thread, Type};
+use crate::runtime::{self, Callee, Failure, Hooks, Part, Realm, Result, Settings, Task, Thread, Type};
 
 /// Interpreted frames are larger than HashLink's, and only the pages that are used cost memory.
 pub(crate) const STACK_SIZE: usize = 64 << 20;
@@ -19,15 +21,18 @@ pub(crate) trait Supervisor: Send + Sync {
     /// A thread that Haxe started is ending for this reason.
     fn thread_failed(&self, program: &Arc<Program>, failure: Failure);
 
+    /// A thread that Haxe started is about to run. An abort ends it.
+    fn thread_started(&self) -> Result<()> {
+        Ok(())
+    }
+
     /// See [`Hooks::check_reload`].
     fn check_reload(&self, _program: &Arc<Program>, _other_file: Option<&Path>) -> Result<bool> {
         Ok(false)
     }
 
     /// See [`Hooks::load_plugin`].
-    fn load_plugin(&self, _program: &Arc<Program>, _file: &Path) -> Result<bool> {
-        Ok(false)
-    }
+    fn load_plugin(&self, program: &Arc<Program>, file: &Path) -> Result<bool>;
 
     /// See [`Hooks::frame_boundary`].
     fn frame_boundary(&self, _program: &Arc<Program>) -> Result<()> {
@@ -46,20 +51,24 @@ pub(crate) struct Options {
 pub(crate) struct Program {
     supervisor: Box<dyn Supervisor>,
     current: Mutex<Arc<Linked>>,
-    /// Runs parts of entry functions.
-    initialiser: OnceLock<Callee>,
+    generation: AtomicU64,
+    /// Functions to run parts of entry functions as.
+    idle_runners: Mutex<Vec<Callee>>,
     linker: Arc<Linker>,
 }
 
 impl Program {
     /// Links a module, and runs none of it.
-    pub(crate) fn new(module: Arc<Module>, options: Options) -> Result<Arc<Program>, LinkError> {
+    pub(crate) fn new(module: Arc<Module>, mut options: Options) -> Result<Arc<Program>, LinkError> {
+        // A plug-in adds to the program's classes just as a reload does.
+        options.settings.reloadable |= module.imports("sys_load_plugin");
         let linker = Linker::new(Realm::new(options.settings), options.executor, options.host_natives, &module);
         let linked = Linked::new(&linker, module);
         let program = Arc::new(Program {
             supervisor: options.supervisor,
             current: Mutex::new(linked.clone()),
-            initialiser: OnceLock::new(),
+            generation: AtomicU64::new(0),
+            idle_runners: Mutex::default(),
             linker,
         });
         let hooks = ProgramHooks { program: Arc::downgrade(&program), linker: Arc::downgrade(&program.linker) };
@@ -86,12 +95,6 @@ impl Program {
         self.current.lock().clone()
     }
 
-    /// Runs `body` on this thread as the program's code. A panic in it becomes an abort.
-    #[inline]
-    pub(crate) fn enter<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        Thread::enter(self.realm(), || runtime::contain_panic(body))
-    }
-
     /// Runs the static initialisers and `main`. The thread must have entered.
     pub(crate) fn run(&self) -> Result<()> {
         let linked = self.linked();
@@ -108,12 +111,14 @@ impl Program {
 
     /// Runs a function that was derived from a module's entry. The thread must have entered.
     pub(crate) fn run_derived(&self, linked: &Arc<Linked>, function: bytecode::Function) -> Result<()> {
-        let callee = *self.initialiser.get_or_init(|| {
-            self.linker.keep(Function::callee(self.realm().function_type(TypeKind::Fun, &[], Type::VOID), None))
-        });
+        let ty = self.realm().function_type(TypeKind::Fun, &[], Type::VOID);
+        let idle = self.idle_runners.lock().pop();
+        let callee = idle.unwrap_or_else(|| self.linker.keep(Function::callee(ty, None)));
         let runner = Function::of(callee).expect("it was made as a function");
         runner.replace(linked.clone(), Origin::Derived(Arc::new(function)));
-        callee.call(&[]).map(drop)
+        let outcome = callee.call(&[]).map(drop);
+        self.idle_runners.lock().push(callee);
+        outcome
     }
 
     /// Another module in the same realm, with nothing linked yet.
@@ -124,6 +129,13 @@ impl Program {
     /// Makes `linked` the newest version of the main module.
     pub(crate) fn set_linked(&self, linked: Arc<Linked>) {
         *self.current.lock() = linked;
+        self.generation.fetch_add(1, Release);
+    }
+
+    /// How many times [`Self::linked`] has changed.
+    #[inline]
+    pub(crate) fn generation(&self) -> u64 {
+        self.generation.load(Acquire)
     }
 }
 
@@ -160,10 +172,6 @@ impl Hooks for ProgramHooks {
         program.supervisor.load_plugin(&program, file)
     }
 
-    fn resolve_type(&self, _ty: Type, _statics: Type) -> Result<Option<Dyn>> {
-        Ok(None)
-    }
-
     fn frame_boundary(&self) -> Result<()> {
         let program = self.program();
         program.supervisor.frame_boundary(&program)
@@ -173,7 +181,9 @@ impl Hooks for ProgramHooks {
         let program = self.program();
         let run = move || {
             Thread::enter(program.realm(), || {
-                if let Err(thrown) = runtime::contain_panic(body) {
+                if let Err(thrown) =
+                    runtime::contain_panic(|| program.supervisor.thread_started().and_then(|()| body()))
+                {
                     program.supervisor.thread_failed(&program, Thread::current().take_failure(thrown));
                 }
             });

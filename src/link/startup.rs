@@ -5,7 +5,7 @@
 
 use crate::bytecode::{Function, FunctionId, Module, Op};
 
-fn is_static(module: &Module, id: FunctionId, class: Option<&str>, name: &str) -> bool {
+pub(crate) fn is_static(module: &Module, id: FunctionId, class: Option<&str>, name: &str) -> bool {
     let Some(member) = (id.index() < module.function_id_count()).then(|| module.member(id)).flatten() else {
         return false;
     };
@@ -13,19 +13,18 @@ fn is_static(module: &Module, id: FunctionId, class: Option<&str>, name: &str) -
     module.name(member.name) == name && class.is_none_or(|class| owner == Some(class))
 }
 
-/// The position of the call to `main`, or of the final return if there is none.
-pub(crate) fn main_call(module: &Module) -> usize {
-    let ops = &entry(module).ops;
-    let end = ops.len().saturating_sub(1);
-    let mut start = end;
-    for (class, name) in [(Some("haxe.$EntryPoint"), "run"), (None, "main")] {
-        if let Some(Op::Call0 { function, .. }) = ops[..start].last()
-            && is_static(module, *function, class, name)
-        {
-            start -= 1;
-        }
-    }
-    start
+/// The call to `main`, with its position.
+pub(crate) fn main_call(module: &Module) -> Option<(usize, FunctionId)> {
+    let calls = entry(module).ops.iter().enumerate().rev().skip(1).map_while(|(at, op)| match *op {
+        Op::Call0 { function, .. } => Some((at, function)),
+        _ => None,
+    });
+    calls.into_iter().find(|&(_, function)| is_static(module, function, None, "main"))
+}
+
+/// Where the initialisers end.
+pub(crate) fn initialisers_end(module: &Module) -> usize {
+    main_call(module).map_or(entry(module).ops.len().saturating_sub(1), |(at, _)| at)
 }
 
 pub(crate) fn entry(module: &Module) -> &Function {
@@ -34,6 +33,12 @@ pub(crate) fn entry(module: &Module) -> &Function {
 
 /// The entry function, up to the call to `main`.
 pub(super) fn without_main(module: &Module) -> Function {
-    let (entry, start) = (entry(module), main_call(module));
-    entry.map_ops(|at, op| if at >= start && op.as_direct_call().is_some() { Op::Nop } else { op })
+    let end = initialisers_end(module);
+    entry(module).map_ops(|at, op| if at >= end && op.as_direct_call().is_some() { Op::Nop } else { op })
+}
+
+/// The entry function, from the call to `main`.
+pub(crate) fn from_main(module: &Module) -> Option<Function> {
+    let (start, _) = main_call(module)?;
+    Some(entry(module).map_ops(|at, op| if at < start { Op::Nop } else { op }))
 }

@@ -54,9 +54,15 @@ impl Linked {
         self.number(id, index)
     }
 
+    /// The tag of the constructor that opcodes call `index`.
+    #[inline(always)]
+    pub(crate) fn tag(&self, id: TypeId, index: u32) -> u32 {
+        self.number(id, index)
+    }
+
     #[inline]
     pub(crate) fn constructor(&self, id: TypeId, index: u32) -> Case {
-        let tag = self.number(id, index);
+        let tag = self.tag(id, index);
         Case { tag, layout: &self.ty(id).constructors()[tag as usize] }
     }
 
@@ -78,14 +84,13 @@ impl Linked {
                 return realm.parameterised_type(def.kind(), self.ty(*inner));
             }
             TypeDef::Abstract(name) => return realm.abstract_type(module.name(*name)),
-            TypeDef::Virtual(_) => return realm.declare_virtual(key),
+            TypeDef::Virtual(_) => return self.shared(id, || realm.declare_virtual(key)),
+            TypeDef::Enum(def) if def.name == StringId(0) => return self.shared(id, || realm.declare_enum(None, key)),
             TypeDef::Obj(obj) | TypeDef::Struct(obj) => {
                 let parent = obj.parent.map(|parent| self.ty(parent));
                 (realm.declare_class(def.kind(), module.name(obj.name), parent, key), obj.global)
             }
-            TypeDef::Enum(def) => {
-                (realm.declare_enum((def.name != StringId(0)).then(|| module.name(def.name)), key), def.global)
-            }
+            TypeDef::Enum(def) => (realm.declare_enum(Some(module.name(def.name)), key), def.global),
         };
         // A constant of this very type would ask for it again.
         if let Some(global) = global.filter(|&global| self.initial_value(global).is_none()) {

@@ -2,7 +2,7 @@
 //!
 //! | Rust | HashLink |
 //! |---|---|
-//! | `()`, `bool`, `u8`, `u16`, `i32`, `i64`, `f32`, `f64`, [`Guid`] | the same |
+//! | `()`, `bool`, `u8`, `u16`, `i32`, `i64`, `f32`, `f64` | the same |
 //! | [`Bytes`], [`Dyn`], [`Array`], [`Type`], [`HaxeString`] | `bytes`, `dynamic`, `array`, `type`, `String` |
 //! | [`Ref<T>`], [`Null<T>`], [`Fun<fn(A) -> R>`] | `ref<T>`, `null<T>`, a closure |
 //! | [`Abstract<T>`], [`RawAbstract<T>`] | an abstract named [`Named::NAME`] |
@@ -11,7 +11,7 @@
 
 use std::mem;
 
-pub(crate) use super::handles::{Abstract, Fun, Guid, Named, Null, RawAbstract, Ref};
+pub(crate) use super::handles::{Abstract, Fun, Named, Null, RawAbstract, Ref};
 use crate::platform::Class;
 use crate::runtime::{self, Array, Bytes, Dyn, HaxeString, Result, Type, Value, Word};
 
@@ -140,7 +140,7 @@ macro_rules! scalars {
     )*};
 }
 scalars!(() as () = 'v' Void, u8 as u8 = 'c' U8, u16 as u16 = 's' U16, i32 as i32 = 'i' I32, i64 as i64 = 'l' I64);
-scalars!(f32 as f32 = 'f' F32, f64 as f64 = 'd' F64, bool as u8 = 'b' U8, Guid as i64 = 'g' I64);
+scalars!(f32 as f32 = 'f' F32, f64 as f64 = 'd' F64, bool as u8 = 'b' U8);
 
 macro_rules! pointers {
     ($($ty:ty = $signature:literal),*) => {$(

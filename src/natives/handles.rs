@@ -6,21 +6,7 @@ use std::ptr::NonNull;
 
 use super::abi::{Param, Pointer, accept};
 use crate::gc;
-use crate::runtime::{self, Closure, Dyn, Handle, Result, Type, Value, Word};
-
-/// A 64-bit identifier, which only its type tells from an `Int64`.
-#[derive(Clone, Copy)]
-pub(crate) struct Guid(pub(crate) i64);
-
-impl Value for Guid {
-    fn to_word(self) -> Word {
-        self.0.to_word()
-    }
-
-    unsafe fn from_word(word: Word) -> Self {
-        Self(word as i64)
-    }
-}
+use crate::runtime::{self, Closure, Dyn, Handle, Result, Type, Word};
 
 macro_rules! generic_handles {
     ($($name:ident),*) => {$(

@@ -40,7 +40,8 @@ fn folders(module: &Path) -> Vec<PathBuf> {
     let beside = |file: &Path| Some(path::absolute(file).ok()?.parent()?.to_owned());
     let ours = [env::current_dir().ok(), beside(module), env::current_exe().ok().and_then(|file| beside(&file))];
     let mut folders = Vec::new();
-    for folder in library::user_folders().into_iter().chain(ours.into_iter().flatten()).chain(library::system_folders()) {
+    for folder in library::user_folders().into_iter().chain(ours.into_iter().flatten()).chain(library::system_folders())
+    {
         let folder = path::absolute(&folder).unwrap_or(folder);
         if !folders.contains(&folder) {
             folders.push(folder);

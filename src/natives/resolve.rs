@@ -82,7 +82,9 @@ pub(crate) fn resolve(realm: &Realm, library: &str, name: &str, ty: Type) -> Res
         },
     };
     match outcome {
-        Err(ResolveError::Library { .. } | ResolveError::Function { .. }) if is_optional => Ok(Arc::new(Missing::Optional)),
+        Err(ResolveError::Library { .. } | ResolveError::Function { .. }) if is_optional => {
+            Ok(Arc::new(Missing::Optional))
+        }
         outcome => outcome,
     }
 }

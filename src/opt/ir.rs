@@ -385,50 +385,60 @@ impl IndexMut<Block> for Graph {
 
 /// Defines a visitor of operands twice, to read them and to change them.
 macro_rules! operand_visitors {
-    ($read:ident, $change:ident, |$this:ident, $visit:ident| $body:expr) => {
-        pub(crate) fn $read(&self, mut $visit: impl FnMut(&Value)) {
-            macro_rules! inside {
-                ($place:expr) => {
-                    &$place
-                };
-            }
+    (|$this:ident, $visit:ident| $body:expr) => {
+        pub(crate) fn for_each_operand(&self, mut $visit: impl FnMut(&Value)) {
             let $this = self;
             $body
         }
 
-        pub(crate) fn $change(&mut self, mut $visit: impl FnMut(&mut Value)) {
-            macro_rules! inside {
-                ($place:expr) => {
-                    &mut $place
-                };
-            }
+        pub(crate) fn for_each_operand_mut(&mut self, mut $visit: impl FnMut(&mut Value)) {
             let $this = self;
             $body
         }
     };
 }
 
-impl Inst {
-    operand_visitors!(for_each_operand, for_each_operand_mut, |inst, visit| match inst {
-        Inst::Const(_) | Inst::Address(_) | Inst::Thread | Inst::Param | Inst::Caught => {}
-        Inst::CheckStack | Inst::Fence => {}
-        Inst::Alias(a) | Inst::Unary(_, a) | Inst::Load(Access { base: a, .. }) => visit(a),
-        Inst::Binary(_, a, b) | Inst::Store(Access { base: a, .. }, b) => [a, b].into_iter().for_each(visit),
-        Inst::Select(Condition { lhs, rhs, .. }, a, b) => [lhs, rhs, a, b].into_iter().for_each(visit),
-        Inst::Allocate(allocation) => {
-            for (_, value) in inside!(allocation.fields) {
-                visit(value);
-            }
-        }
-        Inst::Call(call) => {
-            if let Target::Callee(callee) = inside!(call.target) {
-                visit(callee);
-            }
-            for arg in inside!(call.args) {
-                visit(arg);
-            }
+impl Allocation {
+    operand_visitors!(|allocation, visit| {
+        let Allocation { fields, .. } = allocation;
+        for (_, value) in fields {
+            visit(value);
         }
     });
+}
+
+impl Call {
+    operand_visitors!(|call, visit| {
+        let Call { target, args, .. } = call;
+        if let Target::Callee(callee) = target {
+            visit(callee);
+        }
+        args.into_iter().for_each(visit);
+    });
+}
+
+macro_rules! visit_operands {
+    ($inst:expr, $visit:expr, $inside:ident) => {
+        match $inst {
+            Inst::Const(_) | Inst::Address(_) | Inst::Thread | Inst::Param | Inst::Caught => {}
+            Inst::CheckStack | Inst::Fence => {}
+            Inst::Alias(a) | Inst::Unary(_, a) | Inst::Load(Access { base: a, .. }) => [a].into_iter().for_each($visit),
+            Inst::Binary(_, a, b) | Inst::Store(Access { base: a, .. }, b) => [a, b].into_iter().for_each($visit),
+            Inst::Select(Condition { lhs, rhs, .. }, a, b) => [lhs, rhs, a, b].into_iter().for_each($visit),
+            Inst::Allocate(allocation) => allocation.$inside($visit),
+            Inst::Call(call) => call.$inside($visit),
+        }
+    };
+}
+
+impl Inst {
+    pub(crate) fn for_each_operand(&self, visit: impl FnMut(&Value)) {
+        visit_operands!(self, visit, for_each_operand)
+    }
+
+    pub(crate) fn for_each_operand_mut(&mut self, visit: impl FnMut(&mut Value)) {
+        visit_operands!(self, visit, for_each_operand_mut)
+    }
 
     /// Whether it must run even if nothing uses its value.
     pub(crate) fn has_effect(&self) -> bool {
@@ -441,7 +451,7 @@ impl Inst {
 }
 
 impl Exit {
-    operand_visitors!(for_each_operand, for_each_operand_mut, |exit, visit| match exit {
+    operand_visitors!(|exit, visit| match exit {
         Exit::Unreachable | Exit::Return(None) | Exit::Try { .. } => {}
         Exit::Return(Some(value)) | Exit::Switch(value, _) => visit(value),
         Exit::Jump(_, args) => args.into_iter().for_each(visit),

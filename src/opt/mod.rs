@@ -21,7 +21,6 @@ use std::sync::Arc;
 
 pub(crate) use self::cfg::Cfg;
 use self::ir::{Block, Graph, Inst, Target};
-pub(crate) use self::known::Known;
 pub(crate) use self::memory::{Access, Effects, Slot};
 use crate::bytecode::OpIndex;
 use crate::link::{Body, Version};

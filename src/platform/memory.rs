@@ -7,7 +7,6 @@ use std::ptr::{self, NonNull};
 /// What may be done with a range of pages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Protection {
-    None,
     Read,
     ReadWrite,
     ReadExecute,
@@ -75,7 +74,6 @@ impl Drop for Reservation {
 /// `start` is page-aligned, the range lies in a [`Reservation`], and nothing relies on an access that is taken away.
 pub(crate) unsafe fn protect(start: *mut u8, len: usize, protection: Protection) -> io::Result<()> {
     let flags = match protection {
-        Protection::None => libc::PROT_NONE,
         Protection::Read => libc::PROT_READ,
         Protection::ReadWrite => libc::PROT_READ | libc::PROT_WRITE,
         Protection::ReadExecute => libc::PROT_READ | libc::PROT_EXEC,

@@ -1,36 +1,144 @@
-//! Replacing a running program's module.
+//! Replacing a running program's module, or adding a plug-in to it.
+//!
+//! Everything is matched by name and structure. What old frames rely on never changes: a field keeps its place, a
+//! method its slot and a constructor its tag, and each version of the module maps its own numbers to those.
 
+mod apply;
+mod classes;
+mod closures;
+mod digest;
+mod entry;
+mod enums;
+mod fields;
+mod functions;
+mod heap;
+mod identity;
+mod report;
+mod slots;
+
+use std::path::Path;
 use std::sync::Arc;
 
-use crate::bytecode::Module;
-use crate::link::Program;
+use parking_lot::Mutex;
+use rustc_hash::FxHashSet;
+
+pub(crate) use self::report::Refusal;
+pub use self::report::ReloadReport;
+use crate::bytecode::{self, Module};
+use crate::link::{Linked, Program, View, startup};
 use crate::runtime;
 
-mod report;
+/// What becomes of whatever the program has and the new module does not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    /// It goes, and the module's functions replace those of the same name.
+    Replace,
+    /// It stays, and so do the program's own functions.
+    Extend,
+}
 
-pub(crate) use report::{Refusal, Report};
+/// What a program is made of, by name. It holds no module, so that old ones can be freed.
+#[derive(Clone, Default)]
+struct Catalog {
+    names: identity::Names,
+    classes: classes::Classes,
+    functions: functions::Functions,
+    /// The digests of the entry function's statements that initialise no static.
+    statements: FxHashSet<u64>,
+    /// The lists that views point to. The realm keeps each for good, so each is made once.
+    numbers: FxHashSet<&'static [u32]>,
+}
+
+/// Absent until the first reload is prepared.
+#[derive(Default)]
+struct Current(Mutex<Option<Arc<Catalog>>>);
 
 /// A reload that has been checked and planned. Any thread may hold it.
 pub(crate) struct Prepared {
+    purpose: Purpose,
+    before: Arc<Catalog>,
+    after: Catalog,
+    classes: Vec<classes::Change>,
+    enums: Vec<enums::Change>,
+    functions: functions::Changes,
+    statements: Vec<entry::Statement>,
+    linked: Arc<Linked>,
     program: Arc<Program>,
 }
 
+impl Catalog {
+    fn of(linked: &Arc<Linked>) -> Catalog {
+        let mut catalog = Catalog::default();
+        catalog.names.record(linked, &entry::statements(linked));
+        catalog.classes.record(linked);
+        catalog.functions.record(linked);
+        catalog.statements = entry::other_digests(linked, &entry::statements(linked));
+        catalog
+    }
+
+    fn keep_numbers(&mut self, linked: &Linked, numbers: &[u32]) -> &'static [u32] {
+        if numbers.iter().copied().eq(0..numbers.len() as u32) {
+            return &[];
+        }
+        self.numbers.get(numbers).copied().unwrap_or_else(|| {
+            let kept = &*linked.realm().alloc_slice(numbers);
+            self.numbers.insert(kept);
+            kept
+        })
+    }
+}
+
 /// Does all that can fail, and changes nothing that the program can see. Any thread may call this.
-pub(crate) fn prepare(program: &Arc<Program>, _module: Arc<Module>) -> Result<Prepared, Refusal> {
+pub(crate) fn prepare(program: &Arc<Program>, module: Arc<Module>) -> Result<Prepared, Refusal> {
+    plan(program, module, Purpose::Replace)
+}
+
+/// Adds a module's classes to the program, and runs its initialisers and its `main`. Says whether it could be loaded.
+pub(crate) fn load_plugin(program: &Arc<Program>, file: &Path) -> runtime::Result<bool> {
+    let prepared = crate::gc::blocking(|| {
+        let module = Module::read(std::fs::read(file).ok()?).ok()?;
+        plan(program, Arc::new(module), Purpose::Extend).ok()
+    });
+    let Some((linked, prepared)) = prepared.map(|prepared| (prepared.linked.clone(), prepared)) else {
+        return Ok(false);
+    };
+    if prepared.apply()?.is_err() {
+        return Ok(false);
+    }
+    startup::from_main(linked.module()).map_or(Ok(()), |main| program.run_derived(&linked, main)).map(|()| true)
+}
+
+fn plan(program: &Arc<Program>, module: Arc<Module>, purpose: Purpose) -> Result<Prepared, Refusal> {
     if !program.realm().settings().reloadable {
         return Err(Refusal::NotReloadable);
     }
-    Ok(Prepared { program: program.clone() })
+    bytecode::verify_all(&module)?;
+    // Held throughout, so that no reload is applied while this reads the program's types.
+    let mut current = program.realm().state::<Current>().0.lock();
+    let before = current.get_or_insert_with(|| Arc::new(Catalog::of(&program.linked()))).clone();
+    let (mut after, linked) = (Catalog::clone(&before), program.add_module(module));
+
+    before.names.adopt_types(&linked);
+    let statements = entry::statements(&linked);
+    before.names.adopt_globals(&linked, &statements);
+    after.names.record(&linked, &statements);
+    let members = before.functions.adopt_members(&linked, purpose)?;
+
+    let mut views = vec![View::default(); linked.module().types.len()];
+    let classes = classes::plan(&mut after, &linked, &mut views, purpose)?;
+    let enums = enums::plan(&mut after, &linked, &mut views, purpose);
+    linked.adopt_views(views.into());
+    linked.link_nested_constants();
+
+    let functions = after.functions.plan(&linked, members, purpose);
+    let digests = entry::other_digests(&linked, &statements);
+    let statements = entry::select(statements, &linked, &before, &classes, &enums);
+    after.statements = if purpose == Purpose::Extend { &before.statements | &digests } else { digests };
+    Ok(Prepared { purpose, before, after, classes, enums, functions, statements, linked, program: program.clone() })
 }
 
 impl Prepared {
     pub(crate) fn program(&self) -> &Arc<Program> {
         &self.program
-    }
-
-    /// Commits the reload, then runs new initialisers. The thread must have entered the program. Only an abort is an
-    /// outer error.
-    pub(crate) fn apply(self) -> runtime::Result<Result<Report, Refusal>> {
-        Ok(Err(Refusal::NotReloadable))
     }
 }

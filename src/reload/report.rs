@@ -2,13 +2,17 @@
 
 use crate::bytecode::VerifyError;
 use crate::link::LinkError;
+use crate::runtime::Type;
 
 /// What a reload did. Each list holds names as the source spells them, such as `game.Player.update`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Report {
+#[non_exhaustive]
+pub struct ReloadReport {
     /// Functions with another body or signature.
     pub changed: Vec<String>,
+    /// Functions that are new.
     pub added: Vec<String>,
+    /// Functions that are gone. Old frames and closures can still run them.
     pub removed: Vec<String>,
     /// Classes with other fields or another parent, and enums with other constructors.
     pub reshaped: Vec<String>,
@@ -32,4 +36,24 @@ pub(crate) enum Refusal {
     /// An edit that live values or running frames cannot follow.
     #[error("{name}: {reason}")]
     Incompatible { name: String, reason: String },
+}
+
+impl ReloadReport {
+    /// Whether the program is any different.
+    pub fn has_changes(&self) -> bool {
+        [&self.changed, &self.added, &self.removed, &self.reshaped, &self.initialised]
+            .iter()
+            .any(|list| !list.is_empty())
+    }
+}
+
+impl Refusal {
+    pub(super) fn because(ty: Type, reason: impl Into<String>) -> Refusal {
+        Refusal::Incompatible { name: source_name(ty), reason: reason.into() }
+    }
+}
+
+/// A class or enum as the source spells it. The type of a class's statics goes by the class's name.
+pub(super) fn source_name(ty: Type) -> String {
+    ty.name().unwrap_or_default().replace('$', "")
 }

@@ -98,7 +98,8 @@ pub(super) fn call_converting(closure: Closure, ty: Type, args: &[Word]) -> Resu
     cast(call_closure(receiver, &[array.to_word()])?, Type::DYN, ty.result())
 }
 
-fn call_callee_converting(callee: Callee, bound: Option<Word>, ty: Type, args: &[Word]) -> Result<Word> {
+/// As [`call_converting`], for a function and the value that is bound to it.
+pub(crate) fn call_callee_converting(callee: Callee, bound: Option<Word>, ty: Type, args: &[Word]) -> Result<Word> {
     let given = ty.params();
     let result = call_with(callee, bound, |index, to| match given.get(index) {
         Some(&from) => cast(args[index], from, to),
@@ -107,6 +108,19 @@ fn call_callee_converting(callee: Callee, bound: Option<Word>, ty: Type, args: &
         None => Err(missing_arguments(callee.ty().params().len() - usize::from(bound.is_some()), given.len())),
     })?;
     cast(result, callee.ty().result(), ty.result())
+}
+
+/// The function that a call of `object.name` runs, and the value that is bound to it.
+#[inline]
+pub(crate) fn find_method(object: Dyn, name: FieldHash) -> Result<Option<(Callee, Option<Word>)>> {
+    Ok(match look_up(object, name)? {
+        Looked::Method { callee, receiver } => Some((callee, Some(receiver))),
+        Looked::Value(word, ty) if ty.is_dynamic() => {
+            let closure = typed::<Option<Dyn>>(word).and_then(Dyn::downcast::<Closure>);
+            closure.map(|closure| (closure.callee(), closure.value()))
+        }
+        Looked::Value(..) | Looked::Absent => None,
+    })
 }
 
 /// Calls the method or function field `name` of an object, as one of type `ty`, which has no receiver. This is how a

@@ -111,11 +111,6 @@ impl Callee {
         self.slot().entry.store(code.unwrap_or(self.address() + platform::FALLBACK_OFFSET), Ordering::Release);
     }
 
-    /// An address that compiled code can call, and that always leads to the current entry.
-    pub(crate) fn dispatcher(self) -> usize {
-        self.address() + platform::DISPATCH_OFFSET
-    }
-
     /// Calls the function with one word for each of its parameters.
     #[inline]
     pub(crate) fn call(self, args: &[Word]) -> Result<Word> {

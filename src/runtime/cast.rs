@@ -26,6 +26,13 @@ pub(crate) fn cast(word: Word, from: Type, to: Type) -> Result<Word> {
     convert(word, from, to)
 }
 
+/// Whether [`cast`] takes every value of one type to the other, and keeps its meaning.
+pub(crate) fn always_converts(from: Type, to: Type) -> bool {
+    let is_number = |ty: Type| !ty.is_pointer() && ty != Type::VOID;
+    let is_view = |ty: Type| ty.kind() == TypeKind::Virtual;
+    from == to || to == Type::DYN || is_number(from) && is_number(to) || is_view(from) && is_view(to)
+}
+
 #[inline(never)]
 fn convert(mut word: Word, mut from: Type, to: Type) -> Result<Word> {
     if to == Type::DYN {

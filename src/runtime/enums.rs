@@ -4,7 +4,7 @@ use std::mem::offset_of;
 use std::ptr::NonNull;
 
 use super::{Constructor, Handle, Headed, Result, Type, Word};
-use super::{cast, check_stack, dyn_compare, load, safe_cast, store, to_dyn};
+use super::{always_converts, cast, check_stack, dyn_compare, load, safe_cast, store, to_dyn};
 use crate::bytecode::TypeKind;
 use crate::gc;
 
@@ -59,7 +59,7 @@ pub(crate) fn enum_index(value: Enum) -> i32 {
 pub(crate) fn enum_as(value: Enum, tag: u32) -> Result<Enum> {
     let copy = alloc_enum(value.ty(), tag)?;
     for (index, (&from, &to)) in value.constructor().params().iter().zip(copy.constructor().params()).enumerate() {
-        if safe_cast(from, to) || to == Type::DYN || !from.is_pointer() && !to.is_pointer() && from != Type::VOID {
+        if safe_cast(from, to) || always_converts(from, to) {
             copy.set_param(index, cast(value.param(index).0, from, to)?);
         }
     }

@@ -39,8 +39,8 @@ mod word;
 use std::fmt::Display;
 
 pub(crate) use self::{array::*, boxes::*, bytes::*, call::*, cast::*, closure::*, compare::*, dynobj::*, enums::*};
-pub(crate) use self::{callee::*, code_map::*, foreign::*, stack::*, uncaught::*, thread::*, throw::*};
-pub(crate) use self::{fields::*, guid::*, names::*, object::*, realm::*, text::*, types::*, view::*, word::*};
+pub(crate) use self::{callee::*, code_map::*, foreign::*, stack::*, thread::*, throw::*, uncaught::*};
+pub(crate) use self::{fields::*, names::*, object::*, realm::*, text::*, types::*, view::*, word::*};
 
 /// Throws a run-time error: as in HashLink, a box of UTF-16 text, which is not a `String`.
 #[cold]

@@ -17,7 +17,7 @@ use super::memo::Memo;
 use super::shape::Shapes;
 use super::types::{Interned, Unpublished};
 use super::view::Plan;
-use super::{Adapter, Bytes, Callee, Dyn, OwnedCallee, Result, Type, Word};
+use super::{Adapter, Bytes, Callee, OwnedCallee, Result, Type, Word};
 
 /// How an instance was started.
 #[derive(Default)]
@@ -55,11 +55,6 @@ pub(crate) trait Hooks: Send + Sync {
     /// Loads another module into the instance and runs it; false if it cannot be loaded.
     fn load_plugin(&self, _file: &Path) -> Result<bool> {
         Ok(false)
-    }
-
-    /// The class or enum object that the program already has for a plug-in's type, given its statics' type.
-    fn resolve_type(&self, _ty: Type, _statics: Type) -> Result<Option<Dyn>> {
-        Ok(None)
     }
 
     /// Runs `body` as the realm's code on a new thread, and deals with its exception or abort.

@@ -17,7 +17,8 @@ use std::time::Duration;
 /// The stack kept in reserve for natives and for reporting an overflow, unless that is over a quarter of it.
 const STACK_RESERVE: usize = 256 << 10;
 /// The format counts arguments in a byte, and a closure adds its bound value.
-const MAX_ARGUMENTS: usize = 256;
+pub(crate) const MAX_ARGUMENTS: usize = 256;
+pub(crate) const STACK_OVERFLOW: &str = "Stack overflow";
 const HAS_TASKS: u32 = 1;
 
 /// Work that one thread hands to another. An `Err` leaves the Haxe code that the thread is running, so it must come
@@ -255,7 +256,7 @@ impl Thread {
     #[inline(never)]
     fn stack_limit_reached(&self) -> Result<()> {
         self.poll()?;
-        if platform::stack_pointer() < self.mutator.real_stack_limit() { Err(error("Stack overflow")) } else { Ok(()) }
+        if platform::stack_pointer() < self.mutator.real_stack_limit() { Err(error(STACK_OVERFLOW)) } else { Ok(()) }
     }
 }
 

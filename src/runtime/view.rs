@@ -148,7 +148,8 @@ pub(super) struct Plan {
 
 #[derive(Clone, Copy)]
 enum Target {
-    /// A callee, or null.
+    Absent,
+    /// A callee, or null for a member that has another type.
     Fixed(Word),
     Inline(usize),
     Indirect(u32),
@@ -187,7 +188,8 @@ impl Plan {
             {
                 Target::Fixed(callee.address() as Word)
             }
-            _ => Target::Fixed(0),
+            Some(_) => Target::Fixed(0),
+            None => Target::Absent,
         };
         let targets = ty.fields().iter().map(|field| target(field.ty, members.find(field.name).map(|m| m.found())));
         let keeper = class.fields().iter().find(|field| field.name == FieldHash::UNNAMED && field.ty == ty);
@@ -203,6 +205,8 @@ impl Plan {
     fn apply(&self, view: Virtual, object: Dyn) -> Result<()> {
         for (index, &target) in self.targets.iter().enumerate() {
             let pointer = match target {
+                // A new view has null, and an old one keeps what a reload has removed.
+                Target::Absent => continue,
                 Target::Fixed(word) => word,
                 Target::Inline(offset) => object.to_word() + offset as Word,
                 Target::Indirect(key) => field_address(object.to_word(), key)? as Word,

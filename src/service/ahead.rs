@@ -17,7 +17,7 @@ use crate::runtime::Realm;
 const CHUNK: usize = 32;
 
 /// Told how many functions are done, and how many there are.
-pub(crate) type Progress<'a> = &'a mut dyn FnMut(usize, usize);
+type Progress<'a> = &'a mut dyn FnMut(usize, usize);
 
 impl Service {
     /// Compiles each function that has no code. One that does not verify is left to fail when it is called.

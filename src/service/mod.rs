@@ -22,7 +22,7 @@ pub(crate) use self::listing::{Listing, list};
 use self::pipeline::{Job, Pipeline};
 use self::queue::Queue;
 pub(crate) use self::shipped::path_beside as precompiled_path;
-pub(crate) use self::stats::Stats;
+pub use self::stats::CompileStats;
 use crate::bytecode::OpIndex;
 use crate::interp::{self, Promotion};
 pub(crate) use crate::jit::Processor;
@@ -56,7 +56,7 @@ impl Service {
         })
     }
 
-    pub(crate) fn stats(&self) -> Stats {
+    pub(crate) fn stats(&self) -> CompileStats {
         *self.pipeline.stats.lock()
     }
 

@@ -12,7 +12,7 @@ use super::cache::Cache;
 use super::config::{Config, is_switched_on};
 use super::installed::Installed;
 use super::shipped::Shipped;
-use super::stats::Stats;
+use super::stats::CompileStats;
 use crate::bytecode::OpIndex;
 use crate::jit::{self, Compiled, Compiler, Loaded, Lowered, Processor};
 use crate::link::{Body, Code};
@@ -43,11 +43,20 @@ pub(super) struct Pipeline {
     host: Compilers,
     pub baseline: Compilers,
     optimises: bool,
+    /// The functions whose graphs to print, for testing hlift itself: those with this in their name.
+    printed: Option<String>,
     writes_perf_map: bool,
     cache: Option<Cache>,
     pub shipped: Shipped,
     pub installed: Installed,
-    pub stats: Mutex<Stats>,
+    pub stats: Mutex<CompileStats>,
+}
+
+impl Job {
+    fn name(&self) -> String {
+        let name = self.body.linked.module().function_name(self.body.function().id).replace(char::is_control, " ");
+        self.header.map_or_else(|| name.clone(), |header| format!("{name} (loop at {header})"))
+    }
 }
 
 impl Compilers {
@@ -62,6 +71,7 @@ impl Pipeline {
             host: Compilers::new(Processor::host),
             baseline: Compilers::new(Processor::baseline),
             optimises: !is_switched_on("NO_OPT"),
+            printed: std::env::var("HLIFT_INTERNAL_PRINT").ok(),
             writes_perf_map: config.perf_map,
             cache: config.cache_dir.map(Cache::new),
             shipped: Shipped::default(),
@@ -70,7 +80,7 @@ impl Pipeline {
         }
     }
 
-    fn timed<T>(&self, phase: fn(&mut Stats) -> &mut Duration, run: impl FnOnce() -> T) -> T {
+    fn timed<T>(&self, phase: fn(&mut CompileStats) -> &mut Duration, run: impl FnOnce() -> T) -> T {
         let start = Instant::now();
         let result = run();
         *phase(&mut self.stats.lock()) += start.elapsed();
@@ -95,6 +105,9 @@ impl Pipeline {
         let compilers = if is_portable { &self.baseline } else { &self.host };
         let request = self.request(job, &compilers.processor, !is_portable);
         let optimised = self.timed(|stats| &mut stats.optimising, || opt::optimise(&request))?;
+        if self.printed.as_ref().is_some_and(|name| job.name().replace('$', "").contains(name)) {
+            eprintln!("; {}\n{}", job.name(), optimised.graph);
+        }
         let idle = compilers.idle.lock().pop();
         let mut compiler = idle.unwrap_or_else(|| Compiler::new(compilers.processor.clone()));
         let result = finish(self.timed(|stats| &mut stats.lowering, || compiler.lower(optimised)));
@@ -174,9 +187,7 @@ impl Pipeline {
         *if job.header.is_some() { &mut stats.native_loops } else { &mut stats.native_functions } += 1;
         stats.code_bytes += addresses.len() as u64;
         if self.writes_perf_map {
-            let name = job.body.linked.module().function_name(job.body.function().id).replace(char::is_control, " ");
-            let part = job.header.map(|header| format!(" (loop at {header})")).unwrap_or_default();
-            let line = format!("{:x} {:x} {name}{part}\n", addresses.start, addresses.len());
+            let line = format!("{:x} {:x} {}\n", addresses.start, addresses.len(), job.name());
             // This is where `perf` looks. Without the file it only shows addresses.
             let file = std::fs::File::options()
                 .create(true)

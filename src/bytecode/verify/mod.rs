@@ -35,9 +35,8 @@ impl Verified {
     }
 }
 
-/// Verifies `module.functions[index]`.
-pub(crate) fn verify_function(module: &Module, index: usize) -> Result<Verified, VerifyError> {
-    verify(module, &module.functions[index])
+pub(crate) fn verify_all(module: &Module) -> Result<(), VerifyError> {
+    module.functions.iter().try_for_each(|function| verify(module, function).map(drop))
 }
 
 /// Verifies a function of the module, or one derived from it.

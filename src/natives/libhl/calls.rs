@@ -10,7 +10,9 @@ use super::types::of_kind;
 use crate::bytecode::TypeKind;
 use crate::natives::Foreign;
 use crate::natives::abi::{Native, Ref, natives};
-use crate::runtime::{self, Abort, Arguments, Array, Bytes, Callee, Closure, Dyn, Failure, FieldHash, Headed, OwnedCallee};
+use crate::runtime::{
+    self, Abort, Arguments, Array, Bytes, Callee, Closure, Dyn, Failure, FieldHash, Headed, OwnedCallee,
+};
 use crate::runtime::{Result, Thread, Type, Value, Word};
 
 pub(super) const NATIVES: &[Native] = natives![
@@ -85,7 +87,9 @@ fn dyn_call(function: CDyn, args: Option<Variable>, count: i32) -> Result<Option
     let argument = |index| nullable(args.ok_or_else(runtime::null_access)?.pointer(index));
     let args = Array::collect(Type::DYN, 0..count.max(0) as usize, argument)?;
     // SAFETY: the elements are dynamic values, and nothing else has the array.
-    Thread::enter(closure.callee().ty().realm(), || runtime::call_dynamic(Some(closure.as_dyn()), unsafe { args.as_slice() }))
+    Thread::enter(closure.callee().ty().realm(), || {
+        runtime::call_dynamic(Some(closure.as_dyn()), unsafe { args.as_slice() })
+    })
 }
 
 /// Returns the exception instead of throwing it.

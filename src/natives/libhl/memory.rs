@@ -118,7 +118,8 @@ unsafe extern "C" fn hl_alloc_init(arena: *mut Arena) {
 }
 
 extern "C" fn hl_malloc(arena: &mut Arena, size: i32) -> *mut u8 {
-    let layout = usize::try_from(size).ok().filter(|&size| size != 0).and_then(|size| Layout::from_size_align(size, 8).ok());
+    let layout =
+        usize::try_from(size).ok().filter(|&size| size != 0).and_then(|size| Layout::from_size_align(size, 8).ok());
     let block = layout.and_then(|layout| arena.get_or_insert_default().try_alloc_layout(layout).ok());
     block.map_or(ptr::null_mut(), |block| block.as_ptr())
 }

@@ -56,7 +56,8 @@ pub(super) fn provide(settings: &Settings) -> Result<(), &'static io::Error> {
 
 fn exports(settings: &Settings) -> Vec<Export> {
     let function = |name, address| Export { name, address, is_function: true };
-    let mut exports: Vec<_> = PLAIN.into_iter().flatten().map(|plain| function(plain.0.into(), plain.1 as usize)).collect();
+    let mut exports: Vec<_> =
+        PLAIN.into_iter().flatten().map(|plain| function(plain.0.into(), plain.1 as usize)).collect();
     for native in NATIVES.into_iter().flatten().chain(built_in("std")) {
         exports.push(function(format!("hl_{}", native.name), c_address(native)));
     }

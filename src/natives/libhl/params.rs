@@ -65,7 +65,9 @@ impl CDyn {
 
     pub(super) fn get(self) -> Result<Dyn> {
         match self.ty()? {
-            ty if ty.kind() == crate::bytecode::TypeKind::Fun => super::calls::closure(self).map(runtime::Headed::as_dyn),
+            ty if ty.kind() == crate::bytecode::TypeKind::Fun => {
+                super::calls::closure(self).map(runtime::Headed::as_dyn)
+            }
             // SAFETY: the value starts with its type.
             ty if self.is_of(ty) => Ok(unsafe { Dyn::from_word(self.to_word()) }),
             ty if ty.is_dynamic() => Err(runtime::error(format_args!("A native library built its own {ty}"))),

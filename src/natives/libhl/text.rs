@@ -55,7 +55,8 @@ extern "C" fn ucmp(a: Utf16, b: Utf16) -> i32 {
 fn parse_start<T: std::str::FromStr + Default>(text: Utf16, alphabet: &str, end: Option<&mut MaybeUninit<usize>>) -> T {
     let ascii = text.units().iter().map_while(|&unit| char::from_u32(unit.into()).filter(|&c| alphabet.contains(c)));
     let start: String = ascii.take(400).collect();
-    let (value, len) = (1..=start.len()).rev().find_map(|len| Some((start[..len].parse().ok()?, len))).unwrap_or_default();
+    let (value, len) =
+        (1..=start.len()).rev().find_map(|len| Some((start[..len].parse().ok()?, len))).unwrap_or_default();
     if let Some(end) = end {
         end.write(text.to_word() as usize + len * size_of::<u16>());
     }

@@ -11,7 +11,9 @@ use crate::gc::{self, ThreadState};
 use crate::natives::abi::{Native, natives};
 use crate::natives::std::{output::print, thread::thread_current};
 use crate::platform::c_support;
-use crate::runtime::{self, Abort, Bytes, Failure, Realm, Result, Thread, ThreadInfo, Type, Value, Word, guard_foreign};
+use crate::runtime::{
+    self, Abort, Bytes, Failure, Realm, Result, Thread, ThreadInfo, Type, Value, Word, guard_foreign,
+};
 
 pub(super) const NATIVES: &[Native] = natives![
     thread_start / 3,

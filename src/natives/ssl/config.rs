@@ -88,6 +88,7 @@ impl Settings {
         Arc::new(Verifier {
             verification: self.verification,
             trusted: trusted.map(Certificate::chain).unwrap_or_default(),
+            #[expect(deprecated, reason = "the provider with post-quantum algorithms needs CMake and NASM to build")]
             provider: rustls::crypto::ring::default_provider().into(),
         })
     }

@@ -143,6 +143,7 @@ unsafe fn sys_load_plugin(file: Bytes) -> Result<bool> {
     Thread::current().realm().hooks().load_plugin(unsafe { file.to_text() }.as_ref())
 }
 
-fn sys_resolve_type(ty: Type, statics: Type) -> Result<Option<Dyn>> {
-    Thread::current().realm().hooks().resolve_type(ty, statics)
+/// The class object that the program already has for a plug-in's class. The two share the type itself.
+fn sys_resolve_type(ty: Type, _statics: Type) -> Option<Dyn> {
+    crate::natives::values::class_object(ty)
 }

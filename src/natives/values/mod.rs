@@ -7,6 +7,7 @@ mod errors;
 mod objects;
 mod types;
 
+pub(super) use self::types::type_get_global as class_object;
 use super::abi::Native;
 
 pub(super) const TABLES: &[&[Native]] =

@@ -62,7 +62,7 @@ fn type_data_size(ty: Type) -> i32 {
     if ty.is_class() { ty.layout().size as i32 } else { -1 }
 }
 
-fn type_get_global(ty: Type) -> Option<Dyn> {
+pub(in crate::natives) fn type_get_global(ty: Type) -> Option<Dyn> {
     // SAFETY: a type's global holds its class object or null.
     unsafe { Value::from_word(ty.global()?.read()) }
 }
@@ -87,8 +87,21 @@ fn type_enum_fields(ty: Type) -> Result<Array> {
 /// A value for each constructor that has no parameters, and null for the others.
 fn type_enum_values(ty: Type) -> Result<Array> {
     Array::collect(Type::DYN, constructor_order(ty)?, |&tag| {
-        ty.constructors()[tag as usize].params().is_empty().then(|| runtime::alloc_enum(ty, tag)).transpose()
+        if ty.constructors()[tag as usize].params().is_empty() { constant_value(ty, tag) } else { Ok(0) }
     })
+}
+
+/// Programs compare these by address, so a reload that makes an enum's tables anew must get the same ones.
+#[derive(Default)]
+struct ConstantValues(parking_lot::Mutex<rustc_hash::FxHashMap<(Type, u32), gc::Root>>);
+
+fn constant_value(ty: Type, tag: u32) -> Result<runtime::Word> {
+    let fresh = runtime::alloc_enum(ty, tag)?.to_word();
+    if !ty.realm().settings().reloadable {
+        return Ok(fresh);
+    }
+    let fresh = gc::Root::new(fresh);
+    Ok(ty.realm().state::<ConstantValues>().0.lock().entry((ty, tag)).or_insert(fresh).get())
 }
 
 fn type_enum_eq(a: Option<Dyn>, b: Option<Dyn>) -> Result<bool> {

@@ -25,7 +25,7 @@ impl Builder<'_> {
     }
 
     /// Whether the type `actual` is `class` or descends from it, if that can be told inline.
-    fn extends(&mut self, actual: Value, class: Type) -> Option<Check> {
+    pub(super) fn extends(&mut self, actual: Value, class: Type) -> Option<Check> {
         if !self.linked().may_have_subclasses(class) {
             return Some(self.is_type(actual, class));
         }

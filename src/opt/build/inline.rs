@@ -67,7 +67,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn call_inline(&mut self, callee: Callee, function: &Function, args: &[Value]) -> Option<Outcomes> {
-        if let Some(outcomes) = self.call_library(function, args) {
+        if let Some(outcomes) = self.call_library(callee, function, args) {
             return Some(outcomes);
         }
         let body = self.worth_inlining(callee, function, args)?;

@@ -9,7 +9,6 @@ mod casts;
 mod compare;
 mod emit;
 mod inline;
-mod liveness;
 mod looping;
 mod loops;
 mod natives;
@@ -24,13 +23,12 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use self::liveness::Liveness;
 use self::loops::{Loop, Loops};
 use self::path::{Outcomes, Paths, Registers};
 use super::ir::{Allocation, Block, Exit, Graph, Inst, Site, Storage, Value};
 use super::memory::{Access, Slot};
 use super::{Optimised, Refusal, Request};
-use crate::bytecode::{Op, OpIndex, Reg};
+use crate::bytecode::{Liveness, Op, OpIndex, Reg};
 use crate::link::{Body, Linked, Version};
 use crate::platform::Class;
 use crate::runtime::{Callee, Symbol, Type, Word};

@@ -114,7 +114,7 @@ impl Builder<'_> {
     }
 
     /// Stands in for a function that the standard library writes in Haxe.
-    pub(super) fn call_library(&mut self, function: &Function, args: &[Value]) -> Option<Outcomes> {
+    pub(super) fn call_library(&mut self, callee: Callee, function: &Function, args: &[Value]) -> Option<Outcomes> {
         let &[first, second] = args else { return None };
         let type_object = |value: Value| match self.graph[value] {
             Inst::Load(Access { base, .. }) if let Inst::Address(Known::Global(_, ty)) = self.graph[base] => ty,
@@ -125,10 +125,23 @@ impl Builder<'_> {
         let (linked, Origin::Module(id)) = function.home()? else { return None };
         let (module, member) = (linked.module(), linked.module().member(id)?);
         match (module.name(module.ty(member.owner).as_obj()?.name), module.name(member.name)) {
-            ("hl.BaseType", "check") => self.is_instance(second, of_first?),
-            ("$Std", "isOfType") => self.is_instance(first, of_second?),
+            ("hl.BaseType", "check") => self.test_instance(second, of_first?, callee, args),
+            ("$Std", "isOfType") => self.test_instance(first, of_second?, callee, args),
             _ => None,
         }
+    }
+
+    /// `callee` does the same with `args`, slowly.
+    fn test_instance(&mut self, value: Value, ty: Type, callee: Callee, args: &[Value]) -> Option<Outcomes> {
+        let mut outcomes = Outcomes::new();
+        if ty.is_class() && self.linked().is_reloadable() {
+            // A reload may move the class to another depth while this code runs.
+            let itself = self.type_value(ty);
+            let is_in_place = self.extends(itself, ty)?;
+            self.when(!is_in_place, 0.0, |this| outcomes = this.call_out_of_line(callee, args));
+        }
+        outcomes.extend(self.is_instance(value, ty)?);
+        Some(outcomes)
     }
 
     /// Whether two strings that are not null are equal.

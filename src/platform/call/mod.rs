@@ -12,8 +12,8 @@ use x86_64 as cpu;
 
 pub(crate) use code_space::CodePages;
 pub(crate) use cpu::{
-    DISPATCH_OFFSET, FALLBACK_OFFSET, FLOAT_ARGUMENTS, INT_ARGUMENTS, bail_out, c_arguments, call_c, enter_compiled,
-    from_c_stub, from_compiled_stub, preserving_stub, resume_at_handler, write_callee_thunk, write_exit_thunk,
+    FALLBACK_OFFSET, FLOAT_ARGUMENTS, INT_ARGUMENTS, bail_out, c_arguments, call_c, enter_compiled, from_c_stub,
+    from_compiled_stub, preserving_stub, resume_at_handler, write_callee_thunk, write_exit_thunk,
 };
 
 /// How the machine holds a value. Booleans are `U8` and pointers `I64`.

@@ -7,10 +7,8 @@ use std::arch::naked_asm;
 pub(crate) const INT_ARGUMENTS: usize = 6;
 pub(crate) const FLOAT_ARGUMENTS: usize = 8;
 
-/// Where in a callee's thunk to jump to its current entry.
-pub(crate) const DISPATCH_OFFSET: usize = 13;
 /// Where in a callee's thunk the entry points while there is no compiled code.
-pub(crate) const FALLBACK_OFFSET: usize = 19;
+pub(crate) const FALLBACK_OFFSET: usize = 13;
 
 const LEA_R11: &[u8] = &[0x4C, 0x8D, 0x1D];
 const JMP_INDIRECT: &[u8] = &[0xFF, 0x25];
@@ -25,14 +23,11 @@ fn assemble(thunk: &mut [u8; THUNK_SIZE], instructions: &[(&[u8], isize)]) {
     }
 }
 
-/// Writes a callee's three entries. At `stubs`, relative to the thunk, are the addresses of [`from_c_stub`] and
+/// Writes a callee's two entries. At `stubs`, relative to the thunk, are the addresses of [`from_c_stub`] and
 /// [`from_compiled_stub`].
 pub(crate) fn write_callee_thunk(thunk: &mut [u8; THUNK_SIZE], stubs: isize) {
     let slot = SLOT_DISTANCE as isize;
-    assemble(
-        thunk,
-        &[(LEA_R11, slot), (JMP_INDIRECT, stubs), (JMP_INDIRECT, slot), (LEA_R11, slot), (JMP_INDIRECT, stubs + 8)],
-    );
+    assemble(thunk, &[(LEA_R11, slot), (JMP_INDIRECT, stubs), (LEA_R11, slot), (JMP_INDIRECT, stubs + 8)]);
 }
 
 /// Writes a thunk that records the calling frame, then jumps to the address in its slot.

@@ -137,7 +137,9 @@ impl Type {
             TypeKind::Obj | TypeKind::Struct | TypeKind::Virtual => _ = self.fields(),
             TypeKind::Enum => _ = self.constructors(),
             TypeKind::Ref | TypeKind::Null | TypeKind::Packed => self.inner().lay_out(),
-            TypeKind::Fun | TypeKind::Method => self.params().iter().chain([&self.result()]).for_each(|ty| ty.lay_out()),
+            TypeKind::Fun | TypeKind::Method => {
+                self.params().iter().chain([&self.result()]).for_each(|ty| ty.lay_out())
+            }
             _ => {}
         }
     }
@@ -183,7 +185,11 @@ impl Type {
             match method_list.iter_mut().find(|inherited| inherited.0 == method.name) {
                 Some(overridden) => overridden.1 = method.callee,
                 None => {
-                    lookup.push(Lookup { ty: method.callee.ty(), name: method.name, index: !(method_list.len() as i32) });
+                    lookup.push(Lookup {
+                        ty: method.callee.ty(),
+                        name: method.name,
+                        index: !(method_list.len() as i32),
+                    });
                     method_list.push((method.name, method.callee));
                 }
             }

@@ -20,7 +20,7 @@ pub(crate) enum Place {
 }
 
 /// A field of a class or a virtual: `hl_obj_field`, with the place in its padding.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 #[repr(C)]
 pub(crate) struct Field {
     name_bytes: Bytes,
@@ -70,7 +70,7 @@ pub(super) struct ClassData {
 }
 
 /// The fields of a class's instances.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Layout {
     /// All fields, by the index that opcodes use: inherited ones first.
     pub(crate) fields: &'static [Field],
@@ -192,12 +192,16 @@ impl Type {
 
     /// Lays out a virtual's fields, or a class's own fields after those it inherits.
     pub(crate) fn define_fields(self, own: &[(FieldHash, Type)]) {
-        if self.kind() == TypeKind::Virtual {
-            return self.define_structure(own);
+        match self.kind() {
+            TypeKind::Virtual => self.define_structure(own),
+            _ => self.set_layout(self.lay_out_after(self.parent().map(Type::layout), own)),
         }
+    }
+
+    /// The layout that the class would have with this parent's and these fields of its own.
+    pub(crate) fn lay_out_after(self, parent: Option<&Layout>, own: &[(FieldHash, Type)]) -> Layout {
         let realm = self.realm();
         let header = if self.kind() == TypeKind::Obj { size_of::<Type>() as u32 } else { 0 };
-        let parent = self.parent().map(Type::layout);
         let (mut end, mut align) = parent.map_or((header, header.max(1)), |parent| (parent.end, parent.align));
         let mut has_pointers = parent.is_some_and(|parent| parent.block_kind == gc::Kind::Scanned);
         let mut fields = parent.map_or(&[][..], |parent| parent.fields).to_vec();
@@ -218,7 +222,7 @@ impl Type {
         }
         let size = end.next_multiple_of(align);
         let extensible = realm.settings().reloadable && self.kind() == TypeKind::Obj;
-        self.set_layout(Layout {
+        Layout {
             fields: realm.alloc_slice(&fields),
             inherited,
             size,
@@ -227,7 +231,7 @@ impl Type {
             align,
             end,
             homes: parent.map_or(&[], |parent| parent.homes),
-        });
+        }
     }
 
     /// Replaces the class's layout. A reload keeps the sizes, and sets each subclass's layout and methods too.

@@ -73,10 +73,6 @@ impl Constructor {
         unsafe { self.name.units() }
     }
 
-    pub(crate) fn name(&self) -> String {
-        String::from_utf16_lossy(self.name_units())
-    }
-
     #[inline]
     pub(crate) fn params(&self) -> &'static [Type] {
         // SAFETY: the pointer and the length came from one slice.

@@ -8,7 +8,7 @@ use crate::runtime::field_table::{FieldTable, Member};
 use crate::runtime::{Callee, Closure, FieldHash, Part};
 
 /// A method that a class declares or overrides.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub(crate) struct Method {
     /// Unnamed if a reload removed it, and only old code still calls its slot.
     pub(crate) name: FieldHash,

@@ -21,8 +21,8 @@ use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use rustc_hash::FxHashMap;
 
-pub(crate) use self::{class::*, enumeration::*, from_c::*, methods::*, relation::*, structure::*};
 pub(super) use self::c_view::Unpublished;
+pub(crate) use self::{class::*, enumeration::*, from_c::*, methods::*, relation::*, structure::*};
 use super::field_table::FieldTable;
 use super::{Bytes, Callee, Handle, Part, Realm, Word};
 use crate::bytecode::TypeKind;

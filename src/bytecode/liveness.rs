@@ -1,10 +1,10 @@
 //! Which registers may still be read, at the opcodes where paths can meet.
 
-use crate::bytecode::{Function, Op, OpIndex, Reg, Verified};
+use super::{Function, Op, OpIndex, Reg, Verified};
 
 const UNTRACKED: u32 = u32::MAX;
 
-pub(super) struct Liveness {
+pub(crate) struct Liveness {
     /// For each opcode, the number of its set.
     numbers: Vec<u32>,
     sets: Vec<u64>,
@@ -16,7 +16,7 @@ fn bit(reg: Reg) -> (usize, u64) {
 }
 
 impl Liveness {
-    pub(super) fn of(function: &Function, verified: &Verified) -> Liveness {
+    pub(crate) fn of(function: &Function, verified: &Verified) -> Liveness {
         let mut numbers = vec![UNTRACKED; function.ops.len() + 1];
         let mut count = 0;
         let mut track = |at: usize| {
@@ -32,7 +32,7 @@ impl Liveness {
         }
         let words = function.regs.len().div_ceil(64);
         let mut liveness = Liveness { numbers, sets: vec![0; count as usize * words], words };
-        while liveness.sweep(function, verified) {}
+        while liveness.sweep(function, verified, |_, _| {}) {}
         liveness
     }
 
@@ -50,7 +50,7 @@ impl Liveness {
     }
 
     /// Goes through the function backwards once, and says whether that must be done again.
-    fn sweep(&mut self, function: &Function, verified: &Verified) -> bool {
+    fn sweep(&mut self, function: &Function, verified: &Verified, mut visit: impl FnMut(OpIndex, &[u64])) -> bool {
         let mut live = vec![0; self.words];
         let (mut has_changed, mut has_loops) = (false, false);
         for (at, op) in (0..function.ops.len() as OpIndex).zip(&function.ops).rev() {
@@ -71,6 +71,7 @@ impl Liveness {
                 self.add_set(&mut live, handler.target, Some(handler.exception));
             }
             op.for_each_read(|reg| live[bit(reg).0] |= bit(reg).1);
+            visit(at, &live);
             if let Some(span) = self.span(at) {
                 has_changed |= self.sets[span.clone()] != live;
                 self.sets[span].copy_from_slice(&live);
@@ -79,8 +80,28 @@ impl Liveness {
         has_changed && has_loops
     }
 
+    /// For each opcode, whether it and those after it read nothing that earlier ones wrote, but for `ignored`.
+    pub(crate) fn fresh_starts(
+        mut self,
+        function: &Function,
+        verified: &Verified,
+        ignored: impl Fn(Reg) -> bool,
+    ) -> Vec<bool> {
+        let mut counted = vec![0; self.words];
+        (0..function.regs.len() as u32)
+            .map(Reg)
+            .filter(|&reg| !ignored(reg))
+            .map(bit)
+            .for_each(|(word, bit)| counted[word] |= bit);
+        let mut is_fresh = vec![false; function.ops.len()];
+        self.sweep(function, verified, |at, live| {
+            is_fresh[at as usize] = live.iter().zip(&counted).all(|(a, b)| a & b == 0)
+        });
+        is_fresh
+    }
+
     /// Errs towards yes.
-    pub(super) fn is_live(&self, reg: Reg, at: OpIndex) -> bool {
+    pub(crate) fn is_live(&self, reg: Reg, at: OpIndex) -> bool {
         let (word, bit) = bit(reg);
         self.span(at).is_none_or(|span| self.sets[span.start + word] & bit != 0)
     }

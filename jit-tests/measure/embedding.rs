@@ -1,0 +1,107 @@
+//! What embedding costs: `cargo bench --bench embedding`, with `HAXE` set as for the tests.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::{Duration, Instant};
+use std::{env, fs, io};
+
+use hlift::{Engine, ErrorKind, Instance, Module};
+
+type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+
+const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jit-tests");
+const CALLS: i32 = 20_000_000;
+
+fn run(command: &mut Command) -> Result {
+    if command.status()?.success() { Ok(()) } else { Err(format!("{command:?} failed").into()) }
+}
+
+fn compile(folder: &Path, main: &str, name: &str) -> Result<PathBuf> {
+    let module = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let mut haxe = Command::new(env::var_os("HAXE").unwrap_or("haxe".into()));
+    run(haxe.current_dir(folder).args(["-main", main, "-hl"]).arg(&module)).map(|()| module)
+}
+
+fn median(mut times: Vec<Duration>) -> Duration {
+    times.sort();
+    times[times.len() / 2]
+}
+
+fn timed<T>(times: &mut Vec<Duration>, body: impl FnOnce() -> T) -> T {
+    let start = Instant::now();
+    let result = body();
+    times.push(start.elapsed());
+    result
+}
+
+fn resident_megabytes() -> Result<f64> {
+    let status = fs::read_to_string("/proc/self/status")?;
+    let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:")).ok_or("the system does not tell")?;
+    Ok(line.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+}
+
+fn report_growth(what: &str, mut step: impl FnMut(usize) -> Result) -> Result {
+    (0..100).try_for_each(&mut step)?;
+    let early = resident_megabytes()?;
+    (100..1000).try_for_each(step)?;
+    let late = resident_megabytes()?;
+    println!("resident after 100 and 1,000 {what}: {early:.1} MB, {late:.1} MB ({:+.1}%)", (late / early - 1.0) * 100.0);
+    Ok(())
+}
+
+fn calls(engine: &Engine, module: &Module) -> Result {
+    let game = Instance::builder(engine).native("host", "next", |_, (n,): (i32,)| Ok(n + 1)).build(module)?;
+    let (next, call_host) = (game.function::<(i32,), i32>("Calls.next")?, game.function::<(i32,), i32>("Calls.callHost")?);
+    let (mut inward, mut outward) = (Vec::new(), Vec::new());
+    for _ in 0..5 {
+        assert_eq!(timed(&mut inward, || (0..CALLS).try_fold(0, |n, _| next.call(&game, (n,))))?, CALLS);
+        assert_eq!(timed(&mut outward, || call_host.call(&game, (CALLS,)))?, CALLS);
+    }
+    let each = |times| median(times).as_secs_f64() * 1e9 / f64::from(CALLS);
+    println!("a call from host to Haxe: {:.1} ns; from Haxe to host: {:.1} ns", each(inward), each(outward));
+
+    let (stall, mut worst) = (game.function::<(i32,), ()>("Calls.stall")?, Duration::ZERO);
+    for way in (0..4).cycle().take(100) {
+        let deadline = Instant::now() + Duration::from_millis(10);
+        game.set_deadline(Some(deadline))?;
+        assert_eq!(stall.call(&game, (way,)).map_err(|error| error.kind()), Err(ErrorKind::DeadlinePassed));
+        worst = worst.max(deadline.elapsed());
+    }
+    println!("stopping a runaway script, the worst of 100: {worst:.2?}");
+    Ok(())
+}
+
+fn reloads(engine: &Engine) -> Result {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("large");
+    run(Command::new("python3").arg(format!("{ROOT}/tools/gen-large")).arg("4000").arg(&folder))?;
+    let original = compile(&folder, "Large", "large.hl")?;
+    let source = fs::read_dir(&folder)?.flatten().map(|entry| entry.path()).filter(|path| path.extension() == Some("hx".as_ref())).min();
+    let source = source.ok_or("there is no source")?;
+    fs::write(&source, fs::read_to_string(&source)?.replacen("return ", "return 1 + ", 1))?;
+    let versions = [compile(&folder, "Large", "large-edited.hl")?, original];
+
+    let game = Instance::builder(engine).args(["all"]).output(io::sink()).build(&Module::from_file(&versions[1])?)?;
+    game.run_main()?;
+    let (mut applying, mut whole) = (Vec::new(), Vec::new());
+    report_growth("reloads", |round| {
+        let report = timed(&mut whole, || {
+            let prepared = game.prepare_reload(&Module::from_file(&versions[round % 2])?)?;
+            timed(&mut applying, || game.apply_reload(prepared))
+        })?;
+        assert_eq!(report.changed.len(), 1);
+        Ok(game.run_main()?)
+    })?;
+    println!("a one-function edit of 4,000, the first time: {:.2?} to apply, {:.2?} in all", applying[0], whole[0]);
+    println!("and the median of 1,000: {:.2?} to apply, {:.2?} in all", median(applying), median(whole));
+    Ok(())
+}
+
+fn main() -> Result {
+    let (engine, module) = (Engine::default(), Module::from_file(compile(&Path::new(ROOT).join("measure"), "Calls", "calls.hl")?)?);
+    report_growth("instances", |_| {
+        let game = Instance::builder(&engine).native("host", "next", |_, (n,): (i32,)| Ok(n + 1)).build(&module)?;
+        Ok(game.function::<(i32,), ()>("Calls.callHost")?.call(&game, (100_000,))?)
+    })?;
+    calls(&engine, &module)?;
+    reloads(&engine)
+}

@@ -1,0 +1,44 @@
+//! Reloads and their reports.
+
+use std::ffi::{CString, c_char};
+
+use super::errors::c_text;
+use super::{Out, Status, deliver, frees};
+use crate::host::{Context, Module, PreparedReload};
+use crate::reload::ReloadReport;
+
+/// The lists, in the order of the header's constants.
+struct Report([Vec<CString>; 6]);
+
+frees!(hlift_prepared_free(PreparedReload), hlift_report_free(Report));
+
+fn report(ReloadReport { changed, added, removed, reshaped, initialised, problems }: ReloadReport) -> Box<Report> {
+    Box::new(Report(
+        [changed, added, removed, reshaped, initialised, problems]
+            .map(|list| list.iter().map(|entry| c_text(entry)).collect()),
+    ))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hlift_reload(context: &Context, module: &Module, out: Out<'_, Box<Report>>) -> Status {
+    deliver(out, report, || context.reload(module))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hlift_reload_prepare(context: &Context, module: &Module, out: Out<'_, Box<PreparedReload>>) -> Status {
+    deliver(out, Box::new, || context.prepare_reload(module))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hlift_reload_apply(
+    context: &Context,
+    prepared: Box<PreparedReload>,
+    out: Out<'_, Box<Report>>,
+) -> Status {
+    deliver(out, report, || context.apply_reload(*prepared))
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn hlift_report_entry(report: &Report, list: u32, index: usize) -> *const c_char {
+    report.0.get(list as usize).and_then(|list| list.get(index)).map_or(std::ptr::null(), |entry| entry.as_ptr())
+}

@@ -1,0 +1,253 @@
+//! Typed handles to Haxe functions.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use parking_lot::Mutex;
+
+use super::convert::sealed::{HaxeType, Shape};
+use super::convert::{fits, mismatch};
+use super::handle::Handles;
+use super::lookup::{not_found, split};
+use super::tuples::sealed::{List, Types};
+use super::tuples::takes;
+use super::{Arguments, Context, FromHaxe, Object, Result, ToHaxe};
+use crate::bytecode::TypeKind;
+use crate::runtime::{self, Callee, FieldHash, Type, Word};
+
+/// A type as Rust code spells it, without paths.
+pub(super) fn rust_name<T: ?Sized>() -> String {
+    let pieces = std::any::type_name::<T>().split_inclusive(['<', '(', '[', '&', ' ']);
+    pieces.map(|piece| piece.rsplit("::").next().unwrap_or(piece)).collect()
+}
+
+/// A function's type, as near to Haxe's spelling as the module tells.
+pub(super) fn haxe_signature(ty: Type) -> String {
+    let params: Vec<_> = ty.params().iter().map(Type::to_string).collect();
+    format!("({}) -> {}", params.join(", "), ty.result())
+}
+
+fn accepts<A: List, R: Shape>(ty: Type) -> bool {
+    let is_result_fit = fits::<R>(ty.result()) || R::suits(HaxeType(Type::VOID));
+    A::LEN.is_none_or(|len| takes(ty.params(), len)) && A::suit(Types(ty.params())) && is_result_fit
+}
+
+pub(super) fn check_signature<A: Arguments, R: FromHaxe>(name: &str, ty: Type) -> Result<()> {
+    if accepts::<A, R>(ty) {
+        return Ok(());
+    }
+    Err(mismatch(format_args!(
+        "{name} is {}, which does not fit {} -> {}",
+        haxe_signature(ty),
+        rust_name::<A>(),
+        rust_name::<R>()
+    )))
+}
+
+/// The thread must have entered.
+#[inline]
+pub(super) fn invoke<A: Arguments, R: FromHaxe>(
+    context: &Context,
+    callee: Callee,
+    bound: Option<Word>,
+    args: A,
+) -> Result<R> {
+    /// The words are on the stack, where the collector sees them.
+    #[inline]
+    fn with_room<const ROOM: usize>(
+        context: &Context,
+        callee: Callee,
+        bound: Option<Word>,
+        args: &impl Arguments,
+    ) -> Result<Word> {
+        let (params, first) = (callee.ty().params(), usize::from(bound.is_some()));
+        let Some(own) = params.get(first..).filter(|own| takes(own, args.len())) else {
+            return Err(mismatch(format_args!(
+                "the function takes {} arguments, not {}",
+                params.len() - first,
+                args.len()
+            )));
+        };
+        let mut words = [0; ROOM];
+        words[0] = bound.unwrap_or(0);
+        args.lower(context, Types(own), &mut words[first..])?;
+        context.check(callee.call(&words[..params.len()]))
+    }
+    let result = match callee.ty().params().len() {
+        0..=4 => with_room::<4>(context, callee, bound, &args),
+        _ => with_room::<{ runtime::MAX_ARGUMENTS }>(context, callee, bound, &args),
+    };
+    R::lift(context, result?, HaxeType(callee.ty().result()))
+}
+
+/// A static function, from [`Context::function`]. It follows the function's name across reloads.
+pub struct Function<A, R> {
+    name: Box<str>,
+    owner: Arc<Handles>,
+    /// What the name stood for in this generation of the program.
+    callee: AtomicUsize,
+    generation: AtomicU64,
+    finding: Mutex<()>,
+    signature: PhantomData<fn(A) -> R>,
+}
+
+/// A method, from [`Context::method`]. It runs whichever override an object has at the time.
+pub struct Method<A, R> {
+    class: Type,
+    name: FieldHash,
+    owner: Arc<Handles>,
+    signature: PhantomData<fn(A) -> R>,
+}
+
+/// A Haxe function value, or one that [`Context::closure`] made of a Rust closure.
+pub struct Closure<A, R> {
+    pub(super) object: Object,
+    pub(super) signature: PhantomData<fn(A) -> R>,
+}
+
+impl Context {
+    /// Finds a static function, named as in `game.Game.update`, and checks its signature.
+    ///
+    /// # Errors
+    /// [`ErrorKind::NotFound`](super::ErrorKind::NotFound) or [`ErrorKind::Type`](super::ErrorKind::Type).
+    pub fn function<A: Arguments, R: FromHaxe>(&self, name: &str) -> Result<Function<A, R>> {
+        let function = Function {
+            name: name.into(),
+            owner: self.handles.clone(),
+            callee: AtomicUsize::new(0),
+            generation: AtomicU64::new(u64::MAX),
+            finding: Mutex::new(()),
+            signature: PhantomData,
+        };
+        self.outside_reloads(|| function.find(self)).map(|_| function)
+    }
+
+    /// Finds a method, named as in `game.Player.update`, and checks its signature.
+    ///
+    /// # Errors
+    /// As for [`Self::function`].
+    pub fn method<A: Arguments, R: FromHaxe>(&self, name: &str) -> Result<Method<A, R>> {
+        let (class, ty) = self.outside_reloads(|| self.method_type(name))?;
+        check_signature::<A, R>(name, ty)?;
+        Ok(Method { class, name: FieldHash::of(split(name)?.1), owner: self.handles.clone(), signature: PhantomData })
+    }
+
+    /// A reload waits for each thread that has entered, so this sees a class's tables all old or all new.
+    pub(super) fn outside_reloads<T>(&self, look: impl FnOnce() -> T) -> T {
+        runtime::Thread::enter(self.program().realm(), look)
+    }
+}
+
+impl<A: Arguments, R: FromHaxe> Function<A, R> {
+    /// Calls it.
+    ///
+    /// # Errors
+    /// Whatever the function fails with; or as for [`Context::function`], if a reload has removed or retyped it.
+    ///
+    /// # Panics
+    /// If a host function that it calls does.
+    #[inline]
+    pub fn call(&self, context: &Context, args: A) -> Result<R> {
+        self.owner.check_is(&context.handles)?;
+        context.enter(|| {
+            let callee = match self.generation.load(Acquire) == context.program().generation() {
+                // SAFETY: `find` stored a callee of this instance before the generation.
+                true => unsafe { Callee::from_address_unchecked(self.callee.load(Relaxed)) },
+                false => self.find(context)?,
+            };
+            invoke(context, callee, None, args)
+        })
+    }
+
+    #[cold]
+    fn find(&self, context: &Context) -> Result<Callee> {
+        let _alone = self.finding.lock();
+        let (generation, callee) = (context.program().generation(), context.static_function(&self.name)?);
+        check_signature::<A, R>(&self.name, callee.ty())?;
+        self.callee.store(callee.address(), Relaxed);
+        self.generation.store(generation, Release);
+        Ok(callee)
+    }
+}
+
+impl<A: Arguments, R: FromHaxe> Method<A, R> {
+    /// Calls it on an instance of its class.
+    ///
+    /// # Errors
+    /// As for [`Function::call`], or [`ErrorKind::Type`](super::ErrorKind::Type) for an object of another class.
+    #[inline]
+    pub fn call(&self, context: &Context, this: &Object, args: A) -> Result<R> {
+        self.owner.check_is(&context.handles)?;
+        context.enter(|| {
+            let object = this.value_in(context)?;
+            if !object.ty().extends(self.class) {
+                return Err(mismatch(format_args!("{} is not a {}", object.ty(), self.class)));
+            }
+            let found = context.check(runtime::find_method(object, self.name))?;
+            let (callee, bound) =
+                found.ok_or_else(|| not_found(format_args!("method {}.{}", self.class, self.name)))?;
+            invoke(context, callee, bound, args)
+        })
+    }
+}
+
+impl<A: Arguments, R: FromHaxe> Closure<A, R> {
+    /// Calls it.
+    ///
+    /// # Errors
+    /// As for [`Function::call`].
+    #[inline]
+    pub fn call(&self, context: &Context, args: A) -> Result<R> {
+        context.enter(|| {
+            let closure =
+                self.object.value_in(context)?.downcast::<runtime::Closure>().expect("it was checked to be a closure");
+            if closure.varargs_receiver().is_none() {
+                return invoke(context, closure.callee(), closure.value(), args);
+            }
+            let ty = context.program().realm().function_type(TypeKind::Fun, &vec![Type::DYN; args.len()], Type::DYN);
+            let fixed = context.check(closure.wrap(ty))?;
+            invoke(context, fixed.callee(), fixed.value(), args)
+        })
+    }
+}
+
+impl<A: List, R: Shape> Shape for Closure<A, R> {
+    fn suits(ty: HaxeType) -> bool {
+        ty.0.kind() == TypeKind::Fun && accepts::<A, R>(ty.0)
+    }
+}
+
+impl<A: List, R: Shape> ToHaxe for Closure<A, R> {
+    fn lower(&self, context: &Context, to: HaxeType) -> Result<Word> {
+        self.object.lower(context, to)
+    }
+}
+
+impl<A: List, R: Shape> FromHaxe for Closure<A, R> {
+    fn lift(context: &Context, word: Word, from: HaxeType) -> Result<Self> {
+        let object = Object::lift(context, word, from)?;
+        match object.value_in(context)?.ty() {
+            ty if ty == Type::VARARGS || Self::suits(HaxeType(ty)) => Ok(Closure { object, signature: PhantomData }),
+            ty => Err(mismatch(format_args!("{ty} does not fit {}", rust_name::<Self>()))),
+        }
+    }
+}
+
+impl<A, R> Clone for Closure<A, R> {
+    fn clone(&self) -> Self {
+        Closure { object: self.object.clone(), signature: PhantomData }
+    }
+}
+
+macro_rules! opaque_debug {
+    ($($name:ident),*) => {$(
+        impl<A, R> std::fmt::Debug for $name<A, R> {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                f.write_str(&rust_name::<Self>())
+            }
+        }
+    )*};
+}
+opaque_debug!(Function, Method, Closure);

@@ -1,0 +1,229 @@
+//! Starting an instance, and ending it.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::native::{Natives, Registered};
+use super::{Context, Engine, Error, ErrorKind, Module, Parameters, Result, Signature, ToHaxe, Value};
+use crate::link::{Options, Program, Supervisor};
+use crate::runtime::{self, Abort, Failure, Settings, Thread};
+use crate::{gc, reload, service};
+
+type ErrorHandler = Box<dyn Fn(Error) + Send + Sync>;
+
+/// A running copy of a module, with its own statics. What it can do is in [`Context`].
+///
+/// Dropping it ends the threads that it started, and frees its code and its objects.
+pub struct Instance {
+    context: Arc<Context>,
+    is_dropped: Arc<AtomicBool>,
+    program: Arc<Program>,
+}
+
+/// What an [`Instance`] starts with.
+#[must_use]
+pub struct InstanceBuilder {
+    engine: Engine,
+    settings: Settings,
+    natives: FxHashMap<(String, String), Registered>,
+    on_thread_error: Option<ErrorHandler>,
+}
+
+impl Instance {
+    /// An instance with no host functions, as [`InstanceBuilder::build`] makes it.
+    ///
+    /// # Errors
+    /// As for that.
+    pub fn new(engine: &Engine, module: &Module) -> Result<Instance> {
+        Instance::builder(engine).build(module)
+    }
+
+    /// Begins to describe an instance.
+    pub fn builder(engine: &Engine) -> InstanceBuilder {
+        let settings = Settings { reloadable: true, ..Settings::default() };
+        InstanceBuilder { engine: engine.clone(), settings, natives: FxHashMap::default(), on_thread_error: None }
+    }
+}
+
+impl InstanceBuilder {
+    /// Whether it can be reloaded, which it can by default. One that cannot is faster, and its objects are a word smaller.
+    pub fn reloadable(mut self, reloadable: bool) -> Self {
+        self.settings.reloadable = reloadable;
+        self
+    }
+
+    /// What `Sys.args` gives.
+    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
+        self.settings.args = args.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// Where the program prints, in place of the process's standard output.
+    pub fn output(mut self, output: impl Write + Send + 'static) -> Self {
+        self.settings.output = Some(Mutex::new(Box::new(output)));
+        self
+    }
+
+    /// Provides the function that Haxe declares with `@:hlNative(library, name)`. Its signature is checked against
+    /// each module that asks for it.
+    ///
+    /// It may call back in through its [`Context`]. Haxe code can catch an error that it returns, and a panic goes on
+    /// to the host code that called Haxe.
+    pub fn native<A: Parameters + 'static, R: ToHaxe + 'static>(
+        self,
+        library: &str,
+        name: &str,
+        function: impl Fn(&Context, A) -> Result<R> + Send + Sync + 'static,
+    ) -> Self {
+        self.register(library, name, Registered::typed(function))
+    }
+
+    /// As [`Self::native`], for a signature that is known only at run time.
+    pub(crate) fn untyped_native(
+        self,
+        [library, name]: [&str; 2],
+        signature: Signature,
+        function: impl Fn(&Context, Vec<Value>) -> Result<Value> + Send + Sync + 'static,
+    ) -> Self {
+        self.register(
+            library,
+            name,
+            Registered::typed(function).checked_by(signature.to_string(), move |ty| signature.is_exactly(ty)),
+        )
+    }
+
+    fn register(mut self, library: &str, name: &str, function: Registered) -> Self {
+        self.natives.insert((library.into(), name.into()), function);
+        self
+    }
+
+    /// Is told, on that thread, why a thread that Haxe started has failed. Without it such a thread ends in silence.
+    pub fn on_thread_error(mut self, handler: impl Fn(Error) + Send + Sync + 'static) -> Self {
+        self.on_thread_error = Some(Box::new(handler));
+        self
+    }
+
+    /// Links the module and runs its static initialisers, but not [`main`](Context::run_main).
+    ///
+    /// # Errors
+    /// [`ErrorKind::Link`], or whatever an initialiser fails with.
+    pub fn build(self, module: &Module) -> Result<Instance> {
+        let instance = self.link(module)?;
+        instance.initialise()?;
+        Ok(instance)
+    }
+
+    /// Links the module and runs nothing, so that the host can set a deadline or take an interrupt handle before it
+    /// calls [`Instance::initialise`].
+    ///
+    /// # Errors
+    /// [`ErrorKind::Link`].
+    pub fn link(self, module: &Module) -> Result<Instance> {
+        let (service, is_dropped) = (self.engine.0, Arc::<AtomicBool>::default());
+        let context = Context::new(service.clone());
+        let supervisor =
+            Hosted { context: context.clone(), is_dropped: is_dropped.clone(), on_thread_error: self.on_thread_error };
+        let options = Options {
+            settings: Settings { program: module.path.clone(), ..self.settings },
+            executor: service.clone(),
+            host_natives: Some(Box::new(Natives(self.natives, context.clone()))),
+            supervisor: Box::new(supervisor),
+        };
+        let program = Program::new(module.code.clone(), options).map_err(|error| Error::of(ErrorKind::Link, error))?;
+        context.program.get_or_init(|| Arc::downgrade(&program));
+        if module.path.file_name().is_some() {
+            service.use_precompiled(program.realm(), &service::precompiled_path(&module.path));
+        }
+        Ok(Instance { context, is_dropped, program })
+    }
+}
+
+impl Instance {
+    /// Runs the static initialisers of an instance from [`InstanceBuilder::link`]. It does nothing the second time.
+    ///
+    /// # Errors
+    /// Whatever an initialiser fails with.
+    pub fn initialise(&self) -> Result<()> {
+        match self.has_begun.swap(true, SeqCst) {
+            true => Ok(()),
+            false => self.enter(|| self.check(self.program.initialise())),
+        }
+    }
+}
+
+impl std::ops::Deref for Instance {
+    type Target = Context;
+
+    #[inline]
+    fn deref(&self) -> &Context {
+        &self.context
+    }
+}
+
+impl Drop for Instance {
+    fn drop(&mut self) {
+        self.is_dropped.store(true, SeqCst);
+        // Each of its threads holds the program, and the last to end frees it.
+        if Arc::strong_count(&self.program) > 1 {
+            for thread in Thread::all() {
+                let program = Arc::downgrade(&self.program);
+                let is_its_own =
+                    move || program.upgrade().is_some_and(|program| Thread::current().runs(program.realm()));
+                thread.post(Box::new(
+                    move || if is_its_own() { Err(runtime::abort(Abort::Interrupted)) } else { Ok(()) },
+                ));
+            }
+        }
+    }
+}
+
+struct Hosted {
+    context: Arc<Context>,
+    is_dropped: Arc<AtomicBool>,
+    on_thread_error: Option<ErrorHandler>,
+}
+
+impl Supervisor for Hosted {
+    fn thread_failed(&self, _: &Arc<Program>, failure: Failure) {
+        let Some(handler) = self.on_thread_error.as_ref().filter(|_| !self.is_dropped.load(SeqCst)) else { return };
+        let error = match failure {
+            // No host code waits for this thread, to pass the panic on to.
+            Failure::Abort(Abort::Panic(_)) => Error::new("a host function panicked"),
+            failure => self.context.describe(failure),
+        };
+        gc::blocking(|| handler(error));
+    }
+
+    fn thread_started(&self) -> runtime::Result<()> {
+        if self.is_dropped.load(SeqCst) { Err(runtime::abort(Abort::Interrupted)) } else { Ok(()) }
+    }
+
+    fn load_plugin(&self, program: &Arc<Program>, file: &Path) -> runtime::Result<bool> {
+        reload::load_plugin(program, file)
+    }
+}
+
+impl Drop for Hosted {
+    fn drop(&mut self) {
+        self.context.handles.release_all();
+    }
+}
+
+impl std::fmt::Debug for Instance {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Instance").finish_non_exhaustive()
+    }
+}
+
+impl std::fmt::Debug for InstanceBuilder {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("InstanceBuilder").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,145 @@
+//! Stopping a host's calls from another thread, or at a deadline.
+
+use std::cell::Cell;
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::{Arc, Weak};
+use std::time::Instant;
+
+use parking_lot::{Condvar, Mutex};
+
+use super::{Error, Result};
+use crate::runtime::{self, Abort, Thread};
+
+/// One instance's reasons to stop.
+#[derive(Debug, Default)]
+pub(super) struct Control {
+    interrupts: AtomicU64,
+    is_overdue: AtomicBool,
+}
+
+/// Stops an instance's calls from any thread.
+#[derive(Clone, Debug)]
+pub struct InterruptHandle(pub(super) Arc<Control>);
+
+/// A host's call into Haxe, on the stack of its thread.
+struct Call {
+    control: *const Control,
+    /// How many interrupts there had been when it began.
+    interrupts: u64,
+    outer: *const Call,
+}
+
+thread_local! {
+    static INNERMOST: Cell<*const Call> = const { Cell::new(std::ptr::null()) };
+}
+
+impl InterruptHandle {
+    /// Has each call that the host has under way fail with [`ErrorKind::Interrupted`](super::ErrorKind::Interrupted).
+    /// No Haxe handler can stop that. Later calls, and the threads that Haxe code started, go on as usual.
+    pub fn interrupt(&self) {
+        self.0.interrupts.fetch_add(1, SeqCst);
+        alert_threads();
+    }
+}
+
+fn alert_threads() {
+    Thread::all().iter().for_each(|thread| alert(thread));
+}
+
+/// By the time that the thread looks, the call may have ended.
+fn alert(thread: &Thread) {
+    thread.post(Box::new(|| reason_to_stop().map_or(Ok(()), |reason| Err(runtime::abort(reason)))));
+}
+
+fn reason_to_stop() -> Option<Abort> {
+    // SAFETY: a call is unlinked before its frame ends, and borrows its control.
+    let mut calls = std::iter::successors(unsafe { INNERMOST.get().as_ref() }, |call| unsafe { call.outer.as_ref() });
+    // SAFETY: as above.
+    calls.find_map(|call| unsafe { &*call.control }.reason_since(call.interrupts))
+}
+
+impl Control {
+    #[inline]
+    fn reason_since(&self, interrupts: u64) -> Option<Abort> {
+        match () {
+            _ if self.interrupts.load(SeqCst) != interrupts => Some(Abort::Interrupted),
+            _ => self.is_overdue.load(SeqCst).then_some(Abort::DeadlinePassed),
+        }
+    }
+
+    /// Runs Haxe code for the host. The thread must have entered.
+    #[inline]
+    pub(super) fn watch<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
+        struct Unlink(*const Call);
+        impl Drop for Unlink {
+            #[inline]
+            fn drop(&mut self) {
+                INNERMOST.set(self.0);
+            }
+        }
+        if self.is_overdue.load(SeqCst) {
+            return Err(Error::stopped(Abort::DeadlinePassed));
+        }
+        let call = Call { control: self, interrupts: self.interrupts.load(Relaxed), outer: INNERMOST.get() };
+        let unlink = Unlink(INNERMOST.replace(&raw const call));
+        let outcome = body();
+        drop(unlink);
+        // A host function may drop the error, but the calls around it must stop all the same.
+        if outcome.is_err() && reason_to_stop().is_some() {
+            alert(Thread::current());
+        }
+        outcome
+    }
+
+    pub(super) fn set_deadline(self: &Arc<Self>, deadline: Option<Instant>) -> std::io::Result<()> {
+        let mut timer = TIMER.lock();
+        timer.deadlines.retain(|(_, control)| control.strong_count() > 0 && !std::ptr::eq(control.as_ptr(), &**self));
+        let has_passed = deadline.is_some_and(|deadline| deadline <= Instant::now());
+        self.is_overdue.store(has_passed, SeqCst);
+        match deadline {
+            Some(_) if has_passed => alert_threads(),
+            Some(deadline) => {
+                if !timer.is_running {
+                    std::thread::Builder::new().name("hlift-deadline".into()).spawn(keep_time)?;
+                    timer.is_running = true;
+                }
+                timer.deadlines.push((deadline, Arc::downgrade(self)));
+                if timer.wakes_at.is_none_or(|time| deadline < time) {
+                    DEADLINE_SET.notify_one();
+                }
+            }
+            None => {}
+        }
+        Ok(())
+    }
+}
+
+struct Timer {
+    deadlines: Vec<(Instant, Weak<Control>)>,
+    wakes_at: Option<Instant>,
+    is_running: bool,
+}
+
+static TIMER: Mutex<Timer> = Mutex::new(Timer { deadlines: Vec::new(), wakes_at: None, is_running: false });
+static DEADLINE_SET: Condvar = Condvar::new();
+
+fn keep_time() {
+    let mut timer = TIMER.lock();
+    loop {
+        let now = Instant::now();
+        for control in timer
+            .deadlines
+            .extract_if(.., |(deadline, _)| *deadline <= now)
+            .filter_map(|(_, control)| control.upgrade())
+        {
+            control.is_overdue.store(true, SeqCst);
+            alert_threads();
+        }
+        timer.wakes_at = timer.deadlines.iter().map(|&(deadline, _)| deadline).min();
+        match timer.wakes_at {
+            Some(time) => _ = DEADLINE_SET.wait_until(&mut timer, time),
+            None => DEADLINE_SET.wait(&mut timer),
+        }
+    }
+}

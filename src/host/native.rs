@@ -1,0 +1,165 @@
+//! Rust functions that Haxe code calls.
+
+use std::marker::PhantomData;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::convert::fits;
+use super::convert::sealed::HaxeType;
+use super::function::{haxe_signature, rust_name};
+use super::tuples::sealed::Types;
+use super::{Closure, Context, Parameters, Result, ToHaxe, Value};
+use crate::bytecode::TypeKind;
+use crate::gc;
+use crate::link::HostNatives;
+use crate::natives::abi::{Abstract, Named};
+use crate::runtime::{self, Callable, Callee, Headed, OwnedCallee, Type, Value as _, Word};
+
+/// Takes the words of a function's parameters, and gives that of its result.
+type Erased = dyn Fn(&Context, &[Type], Type, &[Word]) -> Result<Word> + Send + Sync;
+
+fn erase<A: Parameters, R: ToHaxe>(
+    function: impl Fn(&Context, A) -> Result<R> + Send + Sync + 'static,
+) -> impl Fn(&Context, &[Type], Type, &[Word]) -> Result<Word> + Send + Sync + 'static {
+    move |context, params, result, words| {
+        let args = A::lift(context, Types(params), words)?;
+        // The host may wait for anything, so collections and reloads must not wait for it.
+        gc::blocking(|| function(context, args))?.lower(context, HaxeType(result))
+    }
+}
+
+/// A host function, before any module has asked for it.
+#[derive(Clone)]
+pub(super) struct Registered {
+    function: Arc<Erased>,
+    fits: Arc<dyn Fn(Type) -> bool + Send + Sync>,
+    signature: String,
+}
+
+impl Registered {
+    pub(super) fn typed<A: Parameters + 'static, R: ToHaxe + 'static>(
+        function: impl Fn(&Context, A) -> Result<R> + Send + Sync + 'static,
+    ) -> Registered {
+        let fits = |ty: Type| {
+            A::LEN.is_none_or(|len| len == ty.params().len()) && A::suit(Types(ty.params())) && fits::<R>(ty.result())
+        };
+        Registered {
+            function: Arc::new(erase(function)),
+            fits: Arc::new(fits),
+            signature: format!("{} -> {}", rust_name::<A>(), rust_name::<R>()),
+        }
+    }
+
+    /// Takes another idea of which types it fits.
+    pub(super) fn checked_by(
+        self,
+        signature: String,
+        fits: impl Fn(Type) -> bool + Send + Sync + 'static,
+    ) -> Registered {
+        Registered { fits: Arc::new(fits), signature, ..self }
+    }
+}
+
+/// By library and name.
+pub(super) struct Natives(pub FxHashMap<(String, String), Registered>, pub Arc<Context>);
+
+struct Linked {
+    function: Arc<Erased>,
+    params: &'static [Type],
+    result: Type,
+    context: Arc<Context>,
+}
+
+impl HostNatives for Natives {
+    fn resolve(&self, library: &str, name: &str, ty: Type) -> Option<Result<Arc<dyn Callable>, String>> {
+        let Registered { function, fits, signature } = self.0.get(&(library.into(), name.into()))?;
+        let linked =
+            Linked { function: function.clone(), params: ty.params(), result: ty.result(), context: self.1.clone() };
+        Some(match fits(ty) {
+            true => Ok(Arc::new(linked)),
+            false => Err(format!(
+                "the module expects {library}@{name} to be {}, but the host's is {signature}",
+                haxe_signature(ty)
+            )),
+        })
+    }
+}
+
+impl Callable for Linked {
+    #[inline]
+    fn call(&self, args: &[Word]) -> runtime::Result<Word> {
+        (self.function)(&self.context, self.params, self.result, args).map_err(|error| self.context.throw(error))
+    }
+}
+
+/// A Rust closure on the Haxe heap, which drops it some time after Haxe has let go of it.
+struct Captured(Box<Erased>);
+
+impl Named for Captured {
+    const NAME: &'static str = "hlift_closure";
+}
+
+/// The function behind every Rust closure with one number of parameters, which are all `Dynamic`.
+struct ClosureBody {
+    params: &'static [Type],
+    context: std::sync::Weak<Context>,
+}
+
+/// By the number of parameters.
+#[derive(Default)]
+struct ClosureBodies(Mutex<FxHashMap<usize, Callee>>);
+
+impl Callable for ClosureBody {
+    fn call(&self, args: &[Word]) -> runtime::Result<Word> {
+        let context = self.context.upgrade().expect("a program keeps its context");
+        // SAFETY: only `Context::closure` binds this function, and to such a value.
+        let captured = unsafe { Abstract::<Captured>::from_word(args[0]) };
+        let outcome = (captured.0)(&context, self.params, Type::DYN, &args[1..]);
+        std::hint::black_box(captured);
+        outcome.map_err(|error| context.throw(error))
+    }
+}
+
+impl Context {
+    /// Makes a Haxe function of a Rust closure, which is dropped some time after Haxe has let go of it, on any thread.
+    ///
+    /// # Errors
+    /// [`ErrorKind::Type`](super::ErrorKind::Type) if its parameters are not a tuple.
+    pub fn closure<A: Parameters + 'static, R: ToHaxe + 'static>(
+        &self,
+        function: impl Fn(&Context, A) -> Result<R> + Send + Sync + 'static,
+    ) -> Result<Closure<A, R>> {
+        let arity = A::LEN.ok_or_else(|| super::convert::mismatch("a closure's parameters must be a tuple"))?;
+        self.closure_of(arity, Box::new(erase(function))).map(|object| Closure { object, signature: PhantomData })
+    }
+
+    pub(crate) fn untyped_closure(
+        &self,
+        arity: usize,
+        function: impl Fn(&Context, Vec<Value>) -> Result<Value> + Send + Sync + 'static,
+    ) -> Result<super::Object> {
+        self.closure_of(arity, Box::new(erase(function)))
+    }
+
+    fn closure_of(&self, arity: usize, function: Box<Erased>) -> Result<super::Object> {
+        if arity >= runtime::MAX_ARGUMENTS {
+            return Err(super::convert::mismatch("a closure cannot have so many parameters"));
+        }
+        let realm = self.program().realm();
+        let callee = *realm.state::<ClosureBodies>().0.lock().entry(arity).or_insert_with(|| {
+            let params: Vec<_> = std::iter::once(Type::BYTES).chain(std::iter::repeat_n(Type::DYN, arity)).collect();
+            let ty = realm.function_type(TypeKind::Fun, &params, Type::DYN);
+            realm.keep_callee(OwnedCallee::new(
+                ty,
+                Arc::new(ClosureBody { params: &ty.params()[1..], context: self.this.clone() }),
+            ))
+        });
+        self.enter(|| {
+            let closure = Abstract::new(Captured(function))
+                .and_then(|captured| runtime::alloc_closure(callee, captured.to_word()));
+            Ok(self.hold(self.check(closure)?.as_dyn()))
+        })
+    }
+}

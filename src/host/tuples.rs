@@ -1,0 +1,123 @@
+//! Lists of arguments.
+
+use super::convert::sealed::HaxeType;
+use super::convert::{fits, mismatch};
+use super::{Context, FromHaxe, Result, ToHaxe, Value};
+use crate::runtime::{Type, Word};
+
+pub(super) mod sealed {
+    /// A function's parameters, in a form that only this crate can name.
+    #[derive(Clone, Copy)]
+    pub struct Types<'a>(pub(crate) &'a [crate::runtime::Type]);
+
+    pub trait List {
+        /// Unless it is known only at run time.
+        const LEN: Option<usize>;
+
+        /// Whether each item suits its parameter. The caller sees to their number.
+        fn suit(params: Types<'_>) -> bool;
+    }
+}
+use sealed::{List, Types};
+
+/// What a host passes to Haxe: a tuple of up to 12 [`ToHaxe`] values, or any number of [`Value`]s.
+///
+/// Optional parameters at the end may be left out.
+pub trait Arguments: List {
+    #[doc(hidden)]
+    fn len(&self) -> usize;
+
+    /// There are at least as many parameters and words as arguments.
+    #[doc(hidden)]
+    fn lower(&self, context: &Context, params: Types<'_>, words: &mut [u64]) -> Result<()>;
+}
+
+/// What a host function takes from Haxe: a tuple of up to 12 [`FromHaxe`] values, or a `Vec` of [`Value`]s.
+pub trait Parameters: List + Sized {
+    #[doc(hidden)]
+    fn lift(context: &Context, params: Types<'_>, words: &[u64]) -> Result<Self>;
+}
+
+/// Whether a function can be called with only this many arguments.
+#[inline]
+pub(super) fn takes(params: &[Type], count: usize) -> bool {
+    params.get(count..).is_some_and(|omitted| omitted.iter().all(|param| param.is_pointer()))
+}
+
+macro_rules! tuples {
+    ($($len:literal: [$($index:tt $Item:ident)*])*) => {$(
+        impl<$($Item: super::convert::sealed::Shape),*> List for ($($Item,)*) {
+            const LEN: Option<usize> = Some($len);
+
+            fn suit(_params: Types<'_>) -> bool {
+                true $(&& _params.0.get($index).is_some_and(|&param| fits::<$Item>(param)))*
+            }
+        }
+
+        impl<$($Item: ToHaxe),*> Arguments for ($($Item,)*) {
+            #[inline]
+            fn len(&self) -> usize {
+                $len
+            }
+
+            #[inline]
+            fn lower(&self, _context: &Context, _params: Types<'_>, _words: &mut [Word]) -> Result<()> {
+                $(_words[$index] = self.$index.lower(_context, HaxeType(_params.0[$index]))?;)*
+                Ok(())
+            }
+        }
+
+        impl<$($Item: FromHaxe),*> Parameters for ($($Item,)*) {
+            #[inline]
+            fn lift(_context: &Context, params: Types<'_>, words: &[Word]) -> Result<Self> {
+                let (Ok(_params), Ok(_words)) = (<&[Type; $len]>::try_from(params.0), <&[Word; $len]>::try_from(words)) else {
+                    return Err(mismatch(format_args!("the host's function takes {} arguments, not {}", $len, words.len())));
+                };
+                Ok(($($Item::lift(_context, _words[$index], HaxeType(_params[$index]))?,)*))
+            }
+        }
+    )*};
+}
+
+tuples! {
+    0: []
+    1: [0 A]
+    2: [0 A 1 B]
+    3: [0 A 1 B 2 C]
+    4: [0 A 1 B 2 C 3 D]
+    5: [0 A 1 B 2 C 3 D 4 E]
+    6: [0 A 1 B 2 C 3 D 4 E 5 F]
+    7: [0 A 1 B 2 C 3 D 4 E 5 F 6 G]
+    8: [0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H]
+    9: [0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I]
+    10: [0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J]
+    11: [0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J 10 K]
+    12: [0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J 10 K 11 L]
+}
+
+impl List for Vec<Value> {
+    const LEN: Option<usize> = None;
+
+    fn suit(_: Types<'_>) -> bool {
+        true
+    }
+}
+
+impl Arguments for Vec<Value> {
+    fn len(&self) -> usize {
+        Vec::len(self)
+    }
+
+    fn lower(&self, context: &Context, params: Types<'_>, words: &mut [Word]) -> Result<()> {
+        for ((value, &param), word) in self.iter().zip(params.0).zip(words) {
+            *word = value.lower(context, HaxeType(param))?;
+        }
+        Ok(())
+    }
+}
+
+impl Parameters for Vec<Value> {
+    fn lift(context: &Context, params: Types<'_>, words: &[Word]) -> Result<Self> {
+        words.iter().zip(params.0).map(|(&word, &param)| Value::lift(context, word, HaxeType(param))).collect()
+    }
+}

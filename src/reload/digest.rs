@@ -1,0 +1,106 @@
+//! What a function means, whatever the indices in its module: two with the same digest can run the same code.
+
+use xxhash_rust::xxh3::xxh3_64;
+
+use crate::bytecode::{Function, FunctionId, Op, Operand, Reg, TypeKind};
+use crate::link::Linked;
+use crate::runtime::{Field, Place};
+
+/// Reused from one function to the next.
+#[derive(Default)]
+pub(super) struct Digester {
+    bytes: Vec<u8>,
+    /// The functions without a name that the last one mentions, in order. The digest leaves them out.
+    pub locals: Vec<FunctionId>,
+}
+
+/// Whether a function has neither a name nor a library to be found by.
+pub(super) fn is_local(linked: &Linked, id: FunctionId) -> bool {
+    linked.module().function(id).is_some() && linked.module().member(id).is_none()
+}
+
+impl Digester {
+    fn put(&mut self, word: u64) {
+        self.bytes.extend(word.to_le_bytes());
+    }
+
+    /// The function must be verified.
+    pub(super) fn function(&mut self, linked: &Linked, function: &Function) -> u64 {
+        self.locals.clear();
+        self.bytes.clear();
+        function.regs.iter().for_each(|&ty| self.put(linked.ty(ty).address() as u64));
+        function.ops.iter().for_each(|op| self.op(linked, function, op, true));
+        xxh3_64(&self.bytes)
+    }
+
+    /// Without registers and jump targets, which change with the code around.
+    pub(super) fn loosely(&mut self, linked: &Linked, function: &Function, ops: &[Op]) -> u64 {
+        self.bytes.clear();
+        ops.iter().for_each(|op| self.op(linked, function, op, false));
+        xxh3_64(&self.bytes)
+    }
+
+    fn op(&mut self, linked: &Linked, function: &Function, op: &Op, is_exact: bool) {
+        let module = linked.module();
+        self.bytes.push(op.opcode() as u8);
+        let is_numbered = self.numbers(linked, function, op);
+        op.for_each_operand(|operand| {
+            let mut position = |number: u32| self.bytes.extend(if is_exact { number } else { 0 }.to_le_bytes());
+            match operand {
+                Operand::Out(reg) | Operand::In(reg) | Operand::InOut(reg) | Operand::Caught(reg) => position(reg.0),
+                Operand::Args(regs) => regs.iter().for_each(|reg| position(reg.0)),
+                Operand::List(regs) => regs.iter().map(|reg| reg.0).chain([u32::MAX]).for_each(position),
+                Operand::Target(&target) | Operand::Mark(&target) => position(target),
+                Operand::Cases(targets) => targets.iter().copied().chain([u32::MAX]).for_each(position),
+                Operand::Int(id) => self.put(module.ints[id.index()] as u64),
+                Operand::Float(id) => self.put(module.floats[id.index()].to_bits()),
+                Operand::String(&id) => self.put(xxh3_64(module.string(id))),
+                Operand::Bytes(&id) => self.put(xxh3_64(module.bytes(id))),
+                Operand::Function(&id) if is_local(linked, id) => self.locals.push(id),
+                Operand::Function(&id) => self.put(linked.callee(id).address() as u64),
+                Operand::Global(&id) => self.put(linked.global(id) as u64),
+                Operand::Type(&id) => self.put(linked.ty(id).address() as u64),
+                Operand::Index(_) if is_numbered => {}
+                Operand::Index(&index) => self.put(index.into()),
+                Operand::Flag(&flag) => self.bytes.push(flag.into()),
+            }
+        });
+    }
+
+    /// Adds what an opcode's field, method or constructor stands for, and says whether it has one.
+    fn numbers(&mut self, linked: &Linked, function: &Function, op: &Op) -> bool {
+        let ty = |reg: Reg| function.reg_type(reg);
+        match *op {
+            Op::Field { object, field, .. } | Op::SetField { object, field, .. } => {
+                self.field(linked.field(ty(object), field))
+            }
+            Op::GetThis { field, .. } | Op::SetThis { field, .. } => self.field(linked.field(ty(Reg(0)), field)),
+            Op::CallMethod { method, ref args, .. } if linked.module().kind(ty(args[0])) != TypeKind::Virtual => {
+                self.put(linked.method(ty(args[0]), method).into());
+            }
+            Op::CallThis { method, .. } => self.put(linked.method(ty(Reg(0)), method).into()),
+            Op::VirtualClosure { object, method, .. } => self.put(linked.method(ty(object), method).into()),
+            Op::MakeEnum { dst, constructor, .. } | Op::EnumAlloc { dst, constructor } => {
+                self.put(linked.tag(ty(dst), constructor).into());
+            }
+            Op::EnumField { object, constructor, field, .. } => {
+                self.put(u64::from(linked.tag(ty(object), constructor)) << 32 | u64::from(field));
+            }
+            Op::SetEnumField { object, field, .. } => {
+                self.put(u64::from(linked.tag(ty(object), 0)) << 32 | u64::from(field))
+            }
+            Op::EnumIndex { src, .. } => self.put(linked.enum_order(ty(src)).map_or(0, |order| order.as_ptr() as u64)),
+            _ => return false,
+        }
+        true
+    }
+
+    fn field(&mut self, field: &Field) {
+        let place = match field.place() {
+            Place::Inline(offset) => offset,
+            Place::Indirect(key) => !key,
+        };
+        self.put(u64::from(field.name.0 as u32) << 32 | u64::from(place));
+        self.put(field.ty.address() as u64);
+    }
+}

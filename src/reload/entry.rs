@@ -1,0 +1,127 @@
+//! The statements of a module's entry function, and which of them a reload runs.
+//!
+//! The function as a whole must never run again: it would replace every class object and reset every static.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashSet;
+
+use super::digest::Digester;
+use super::{Catalog, classes, enums};
+use crate::bytecode::{self, Function, GlobalId, Liveness, Op, TypeDef, TypeKind};
+use crate::link::{Linked, startup};
+use crate::runtime::{FieldHash, Type};
+
+/// Opcodes that need nothing from the registers before them.
+pub(super) struct Statement {
+    pub range: Range<usize>,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Role {
+    /// Makes the object of a class, an enum, an interface or a basic type, and puts it in this global.
+    Declares { global: Option<GlobalId>, subject: Option<Type> },
+    /// Sets a static, which is a field of its class's object.
+    Initialises(Type, FieldHash),
+    /// Part of some class's `__init__`.
+    Other,
+}
+
+pub(super) fn statements(linked: &Linked) -> Vec<Statement> {
+    let module = linked.module();
+    let original = startup::entry(module);
+    if bytecode::verify(module, original).is_err()
+        || original.regs.is_empty()
+        || !module.signature(original.id).args.is_empty()
+    {
+        return Vec::new();
+    }
+    // Newer compilers return early if the types have been set up before, and ask at the very start.
+    let is_guard = |at: usize| matches!(original.ops.get(at..at + 2), Some(&[Op::JTrue { target, .. }, Op::Ret { .. }]) if target as usize == at + 2);
+    let guard = (0..original.ops.len()).find(|&at| is_guard(at)).map_or(0..0, |at| at..at + 2);
+    let entry = original.map_ops(|at, op| if guard.contains(&at) { Op::Nop } else { op });
+    let Ok(verified) = bytecode::verify(module, &entry) else { return Vec::new() };
+    let is_void = |reg| module.kind(entry.reg_type(reg)) == TypeKind::Void;
+    let mut is_start = Liveness::of(&entry, &verified).fresh_starts(&entry, &verified, is_void);
+    for (at, op) in entry.ops.iter().enumerate() {
+        op.for_each_target(|target| {
+            let target = target as usize;
+            if target > at { is_start[at + 1..target].fill(false) } else { is_start[target + 1..=at].fill(false) }
+        });
+        if let Op::Switch { end, .. } = *op {
+            is_start[at + 1..(end as usize).max(at + 1)].fill(false);
+        }
+    }
+    let end = startup::initialisers_end(module);
+    let starts: Vec<_> = (0..end).filter(|&at| at == 0 || is_start[at]).chain([end]).collect();
+    let ranges = starts.windows(2).map(|pair| pair[0]..pair[1]).filter(|range| !guard.contains(&range.start));
+    ranges.map(|range| Statement { role: role(linked, &entry, &entry.ops[range.clone()]), range }).collect()
+}
+
+fn role(linked: &Linked, entry: &Function, ops: &[Op]) -> Role {
+    let module = linked.module();
+    let calls = |name| {
+        ops.iter().filter_map(Op::as_direct_call).any(|(_, id, _)| startup::is_static(module, id, Some("$Type"), name))
+    };
+    if ["init", "initClass", "initEnum", "register"].into_iter().any(calls) {
+        let subject = ops.iter().filter_map(|op| if let Op::Type { ty, .. } = *op { Some(ty) } else { None }).nth(1);
+        let own = subject.and_then(|id| match module.ty(id) {
+            TypeDef::Enum(def) => def.global,
+            def => def.as_obj()?.global,
+        });
+        let assigned =
+            ops.iter().find_map(|op| if let Op::SetGlobal { global, .. } = *op { Some(global) } else { None });
+        return Role::Declares { global: own.or(assigned), subject: subject.map(|id| linked.ty(id)) };
+    }
+    let Some((&Op::SetField { object, field, .. }, before)) = ops.split_last() else { return Role::Other };
+    let is_global = matches!(before.iter().rfind(|op| op.written() == Some(object)), Some(Op::GetGlobal { .. }));
+    match module.field(entry.reg_type(object), field) {
+        Some(field) if is_global => Role::Initialises(linked.ty(entry.reg_type(object)), linked.field_name(field.name)),
+        _ => Role::Other,
+    }
+}
+
+fn digest(linked: &Linked, statement: &Statement) -> u64 {
+    let entry = startup::entry(linked.module());
+    Digester::default().loosely(linked, entry, &entry.ops[statement.range.clone()])
+}
+
+pub(super) fn other_digests(linked: &Linked, statements: &[Statement]) -> FxHashSet<u64> {
+    statements
+        .iter()
+        .filter(|statement| statement.role == Role::Other)
+        .map(|statement| digest(linked, statement))
+        .collect()
+}
+
+/// Those for what is new or different. A retyped static's is among them, for the case that its value does not convert.
+pub(super) fn select(
+    mut statements: Vec<Statement>,
+    linked: &Linked,
+    before: &Catalog,
+    classes: &[classes::Change],
+    enums: &[enums::Change],
+) -> Vec<Statement> {
+    let globals: FxHashSet<_> = before.names.all_globals().collect();
+    let change_of = |class: Type| classes.iter().find(|change| change.class == class);
+    statements.retain(|statement| match statement.role {
+        Role::Declares { global: None, .. } => false,
+        Role::Declares { global: Some(global), subject } => match subject.map(|subject| (subject.kind(), subject)) {
+            _ if !globals.contains(&linked.global_cell(global)) => true,
+            // Its object lists the classes that implement it.
+            Some((TypeKind::Virtual, _)) => !classes.is_empty(),
+            Some((TypeKind::Enum, subject)) => enums.iter().any(|change| change.ty == subject),
+            _ => false,
+        },
+        Role::Initialises(class, name) => change_of(class).is_some_and(|change| {
+            change.is_new
+                || change.added.contains(&name)
+                || change.carried.iter().any(|carried| carried.to.name == name)
+        }),
+        Role::Other => {
+            classes.iter().any(|change| change.is_new) && !before.statements.contains(&digest(linked, statement))
+        }
+    });
+    statements
+}

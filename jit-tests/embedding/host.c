@@ -174,7 +174,7 @@ int main(int count, char **files) {
     MUST(call("Script.hoard", ":s", none, none, &result));
     CHECK(take_text(&result, "Out of memory"));
     MUST(hlift_heap_stat("used_bytes", &figure));
-    CHECK(figure <= 32 << 20);
+    CHECK(figure <= 40 << 20);
     hlift_heap_set_limit(0);
 
     hlift_prepared *prepared;

@@ -10,7 +10,7 @@ use crate::directives::Directives;
 use crate::haxe::{self, Haxe, entries, files};
 use crate::mode::{self, Mode};
 use crate::process::{Folder, Outcome, TIMEOUT, first_difference};
-use crate::{Result, expectations, repetition, root};
+use crate::{Result, expectations, ir, repetition, root};
 
 pub static HAXE: LazyLock<Result<Haxe>> = LazyLock::new(|| Haxe::find("HAXE", "4.3.6"));
 static OLD_HAXE: LazyLock<Result<Haxe>> = LazyLock::new(|| Haxe::find("HAXE_4_2", "4.2.5"));
@@ -97,6 +97,20 @@ impl Case {
                 self.judge(&outcome, &expected).map_err(|error| format!("{error}\n{command:?}"))?;
             }
             Ok(())
+        })
+    }
+
+    pub fn has_ir_checks(&self) -> bool {
+        self.directives.last("ir").is_some()
+    }
+
+    /// Checks what the optimiser makes of each function once it has a profile.
+    pub fn check_ir(&self) -> Result {
+        Folder::with(&format!("{}/ir", self.name), |folder| {
+            let (module, _) = self.build(folder, mode::JIT)?;
+            let mut command = self.command(mode::PROFILED, &module)?;
+            let outcome = folder.run(command.env("HLIFT_INTERNAL_PRINT", stem(&self.source)), "", TIMEOUT)?;
+            self.directives.all("ir").try_for_each(|check| ir::check(&outcome.stderr, check))
         })
     }
 

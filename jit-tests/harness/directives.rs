@@ -12,6 +12,7 @@ const KEYS: &[&str] = &[
     "gc-stress",
     "group",
     "haxe",
+    "ir",
     "library",
     "modes",
     "module",

@@ -2,11 +2,13 @@
 
 mod bad_input;
 mod case;
+mod command;
 mod directives;
 mod embedding;
 mod expectations;
 mod generated;
 mod haxe;
+mod ir;
 mod mode;
 mod process;
 mod repetition;
@@ -31,6 +33,10 @@ fn trial(name: String, test: impl Fn() -> Result + Send + Sync + 'static) -> Tri
 fn main() -> Result {
     let mut trials = Vec::new();
     for case in Case::discover()?.into_iter().map(Arc::new) {
+        if case.has_ir_checks() && mode::reference().is_none() {
+            let case = Arc::clone(&case);
+            trials.push(trial(format!("{}::ir", case.name), move || case.check_ir()));
+        }
         for mode in case.modes()? {
             let case = Arc::clone(&case);
             trials.push(trial(format!("{}::{}", case.name, mode.name), move || case.run(mode)));
@@ -38,6 +44,7 @@ fn main() -> Result {
     }
     if mode::reference().is_none() {
         trials.extend(bad_input::trials());
+        trials.extend(command::trials());
         trials.extend(embedding::trials());
         trials.extend(generated::trials()?);
     }

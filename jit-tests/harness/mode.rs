@@ -25,6 +25,8 @@ pub const NO_OPT: Mode = mode("no-opt", "jit", &["HLIFT_INTERNAL_NO_OPT"]);
 pub const EAGER: Mode = mode("eager", "tiered", &["HLIFT_INTERNAL_EAGER"]);
 pub const STRESS_JIT: Mode = Mode { gc_stress: true, ..mode("stress-jit", "jit", &["HLIFT_GC_CHECK"]) };
 
+pub const PROFILED: Mode = mode("profiled", "tiered", &[]);
+
 /// What a test runs in unless it says otherwise.
 pub const USUAL: [Mode; 8] = [
     INTERP,
@@ -55,6 +57,10 @@ impl Mode {
         }
         let mut command = process::hlift();
         command.args(["--mode", self.tier]).envs(self.switches.iter().map(|switch| (switch, "1")));
+        if self.name == PROFILED.name {
+            // So that when a function is compiled, and with what profile, does not depend on timing.
+            command.arg("--compile-threads=0");
+        }
         if !self.cached {
             command.arg("--no-cache");
         }

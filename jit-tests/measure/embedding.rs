@@ -45,13 +45,17 @@ fn report_growth(what: &str, mut step: impl FnMut(usize) -> Result) -> Result {
     let early = resident_megabytes()?;
     (100..1000).try_for_each(step)?;
     let late = resident_megabytes()?;
-    println!("resident after 100 and 1,000 {what}: {early:.1} MB, {late:.1} MB ({:+.1}%)", (late / early - 1.0) * 100.0);
+    println!(
+        "resident after 100 and 1,000 {what}: {early:.1} MB, {late:.1} MB ({:+.1}%)",
+        (late / early - 1.0) * 100.0
+    );
     Ok(())
 }
 
 fn calls(engine: &Engine, module: &Module) -> Result {
     let game = Instance::builder(engine).native("host", "next", |_, (n,): (i32,)| Ok(n + 1)).build(module)?;
-    let (next, call_host) = (game.function::<(i32,), i32>("Calls.next")?, game.function::<(i32,), i32>("Calls.callHost")?);
+    let (next, call_host) =
+        (game.function::<(i32,), i32>("Calls.next")?, game.function::<(i32,), i32>("Calls.callHost")?);
     let (mut inward, mut outward) = (Vec::new(), Vec::new());
     for _ in 0..5 {
         assert_eq!(timed(&mut inward, || (0..CALLS).try_fold(0, |n, _| next.call(&game, (n,))))?, CALLS);
@@ -75,9 +79,8 @@ fn reloads(engine: &Engine) -> Result {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("large");
     run(Command::new("python3").arg(format!("{ROOT}/tools/gen-large")).arg("4000").arg(&folder))?;
     let original = compile(&folder, "Large", "large.hl")?;
-    let source = fs::read_dir(&folder)?.flatten().map(|entry| entry.path()).filter(|path| path.extension() == Some("hx".as_ref())).min();
-    let source = source.ok_or("there is no source")?;
-    fs::write(&source, fs::read_to_string(&source)?.replacen("return ", "return 1 + ", 1))?;
+    let source = folder.join("Large.hx");
+    fs::write(&source, fs::read_to_string(&source)?.replace("var x = 1;", "var x = 2;"))?;
     let versions = [compile(&folder, "Large", "large-edited.hl")?, original];
 
     let game = Instance::builder(engine).args(["all"]).output(io::sink()).build(&Module::from_file(&versions[1])?)?;
@@ -97,7 +100,8 @@ fn reloads(engine: &Engine) -> Result {
 }
 
 fn main() -> Result {
-    let (engine, module) = (Engine::default(), Module::from_file(compile(&Path::new(ROOT).join("measure"), "Calls", "calls.hl")?)?);
+    let (engine, module) =
+        (Engine::default(), Module::from_file(compile(&Path::new(ROOT).join("measure"), "Calls", "calls.hl")?)?);
     report_growth("instances", |_| {
         let game = Instance::builder(&engine).native("host", "next", |_, (n,): (i32,)| Ok(n + 1)).build(&module)?;
         Ok(game.function::<(i32,), ()>("Calls.callHost")?.call(&game, (100_000,))?)

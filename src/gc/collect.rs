@@ -96,6 +96,12 @@ pub(crate) fn collect() {
     while HEAP.lock().release_surplus() {}
 }
 
+/// Frees the recent objects that are unreachable, in one short pause. The thread is running.
+pub(crate) fn collect_young() {
+    pause(Reason::NurseryFull, || true);
+    finalize::run(FINALIZERS_PER_BLOCK);
+}
+
 /// Collects everything, then reports the address and usable size of each [`Kind::Scanned`](super::Kind::Scanned) object.
 ///
 /// The scan is conservative, so a few may be dead, or free slots with stale contents. `visit` must not allocate.

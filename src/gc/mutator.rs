@@ -105,6 +105,7 @@ impl Mutator {
     /// ends. Other threads call only [`Self::request`].
     pub(crate) unsafe fn attach(&self) {
         assert!(CURRENT.get().is_null(), "a thread has one mutator at a time");
+        platform::prepare_barriers();
         let stack = platform::stack_bounds();
         self.stack.set((stack.start, stack.end));
         // SAFETY: the caller keeps `self` in place until `detach`, which undoes both.
@@ -153,7 +154,10 @@ impl Mutator {
     /// Starts running, from any state; a safepoint. Returns the state to [`Self::leave`] to.
     #[inline(always)]
     pub(crate) fn enter(&self) -> ThreadState {
-        let before = ThreadState(self.state.swap(ThreadState::RUNNING.0, SeqCst));
+        let before = ThreadState(self.state.load(Relaxed));
+        self.state.store(ThreadState::RUNNING.0, Relaxed);
+        // Either this thread sees a request to stop, or the thread that made it sees this one run.
+        platform::light_barrier();
         self.safepoint();
         before
     }
@@ -300,9 +304,11 @@ impl Mutator {
 ///
 /// Values on the callers' stack stay alive. `wait` may read and write [`Kind::Data`](super::Kind::Data), but must
 /// neither allocate nor store a heap pointer, unless between [`Mutator::enter`] and [`Mutator::leave`].
+#[inline]
 pub(crate) fn blocking<R>(wait: impl FnOnce() -> R) -> R {
     struct Resume<'a>(&'a Mutator);
     impl Drop for Resume<'_> {
+        #[inline]
         fn drop(&mut self) {
             let _ = self.0.enter();
         }

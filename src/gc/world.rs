@@ -71,6 +71,9 @@ pub(super) fn stop_if<R>(wanted: impl FnOnce() -> bool, body: impl FnOnce(&[&Mut
     let _release = Release(&mutators);
     STOPPED.set(Some(mutators.as_slice()));
     others(&mutators).for_each(Mutator::request_stop);
+    if others(&mutators).next().is_some() {
+        crate::platform::heavy_barrier();
+    }
     for mutator in others(&mutators) {
         wait_until(|| (!matches!(mutator.activity(), Activity::Running)).then_some(()));
     }

@@ -70,7 +70,8 @@ pub fn collect_for(budget: Duration) -> bool {
     Thread::enter(Realm::shared(), || gc::collect_for(budget))
 }
 
-/// Has an allocation throw `Out of memory` if it would take the heap over this size. Haxe code can catch that.
+/// Has an allocation throw `Out of memory` if it would take the heap over this size. Haxe code can catch that,
+/// and is lent a few more megabytes to handle it with.
 pub fn set_limit(bytes: Option<usize>) {
     gc::set_heap_limit(bytes);
 }

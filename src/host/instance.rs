@@ -25,6 +25,19 @@ pub struct Instance {
     context: Arc<Context>,
     is_dropped: Arc<AtomicBool>,
     program: Arc<Program>,
+    // Last, so that the program's roots are gone.
+    _collection: CollectOnDrop,
+}
+
+struct CollectOnDrop;
+
+impl Drop for CollectOnDrop {
+    fn drop(&mut self) {
+        // Inside Haxe this may be a finalizer, and the next collection is not far off anyway.
+        if Thread::try_current().is_some_and(|thread| thread.try_realm().is_none()) {
+            Thread::enter(runtime::Realm::shared(), gc::collect_young);
+        }
+    }
 }
 
 /// What an [`Instance`] starts with.
@@ -141,7 +154,7 @@ impl InstanceBuilder {
         if module.path.file_name().is_some() {
             service.use_precompiled(program.realm(), &service::precompiled_path(&module.path));
         }
-        Ok(Instance { context, is_dropped, program })
+        Ok(Instance { context, is_dropped, program, _collection: CollectOnDrop })
     }
 }
 

@@ -98,7 +98,11 @@ pub(crate) fn load(processor: &Processor, batch: Vec<Compiled>) -> io::Result<Ve
 fn define(module: &mut JITModule, function: &Compiled) -> Result<FuncId, Box<cranelift_module::ModuleError>> {
     // The code is compiled already, so the module has no use for signatures.
     let signature = Signature::new(CallConv::Tail);
-    let id = module.declare_anonymous_function(&signature)?;
+    // Under `perf record` the module lists what it defines by itself, so it must know the name.
+    let id = match function.name.as_ref().filter(|name| module.get_name(name).is_none()) {
+        Some(name) => module.declare_function(name, Linkage::Local, &signature)?,
+        None => module.declare_anonymous_function(&signature)?,
+    };
     let mut targets = Vec::new();
     for &symbol in &function.symbols {
         targets.push(ModuleRelocTarget::from(match symbol {

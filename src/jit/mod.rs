@@ -42,6 +42,8 @@ pub(crate) struct Lowered<'a> {
 /// Machine code, with what its symbols and sites stand for in this process.
 pub(crate) struct Compiled {
     artifact: Artifact,
+    /// For profilers, if any is expected.
+    pub name: Option<String>,
     symbols: Vec<Address>,
     frames: Vec<Arc<[Symbol]>>,
     inlined: Vec<(Callee, Arc<Version>)>,
@@ -90,6 +92,6 @@ impl Lowered<'_> {
 
     /// The artifact must have this function's key.
     pub(crate) fn with_code(self, artifact: Artifact) -> Compiled {
-        Compiled { artifact, symbols: self.symbols, frames: self.frames, inlined: self.inlined }
+        Compiled { artifact, name: None, symbols: self.symbols, frames: self.frames, inlined: self.inlined }
     }
 }

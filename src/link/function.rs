@@ -15,6 +15,9 @@ use crate::runtime::{self, Abort, Callable, Callee, FieldHash, OwnedCallee, Real
 pub(crate) trait Executor: Send + Sync {
     fn run(&self, body: Arc<Body>, args: &[Word]) -> Result<Word>;
 
+    /// An adapter around this body has been called this often, which is a power of two, without compiled code.
+    fn adapter_called(&self, adapter: Callee, body: Arc<Body>, calls: u32);
+
     /// Takes code that no new call reaches, and frees it once no frame runs it.
     fn retire(&self, realm: &Realm, code: Arc<dyn Code>);
 

@@ -1,7 +1,10 @@
 //! One version of one module in a realm.
 
+use std::collections::hash_map::Entry;
 use std::sync::atomic::AtomicI32;
 use std::sync::{Arc, OnceLock, Weak};
+
+use rustc_hash::FxHashMap;
 
 use super::globals::Global;
 use super::hierarchy::Hierarchy;
@@ -109,11 +112,19 @@ impl Linked {
     /// Links the natives that have not been adopted.
     pub(crate) fn link_natives(&self) -> Result<(), LinkError> {
         natives::forget_missing_libraries(self.realm());
-        let module = self.module();
+        let (module, mut linked) = (self.module(), FxHashMap::default());
         for native in module.natives.iter().filter(|native| self.callees.get(native.id.index()).is_none()) {
             let ty = self.ty(native.ty);
-            let implementation = self.linker.resolve(module.name(native.library), module.name(native.name), ty)?;
-            self.adopt_callee(native.id, self.realm().keep_callee(OwnedCallee::new(ty, implementation)));
+            // Haxe lists some natives twice, and a reload could not tell the two apart.
+            let callee = match linked.entry((native.library, native.name, ty)) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(unknown) => {
+                    let implementation =
+                        self.linker.resolve(module.name(native.library), module.name(native.name), ty)?;
+                    *unknown.insert(self.realm().keep_callee(OwnedCallee::new(ty, implementation)))
+                }
+            };
+            self.adopt_callee(native.id, callee);
         }
         Ok(())
     }

@@ -162,6 +162,12 @@ impl Hooks for ProgramHooks {
         self.linker.upgrade().expect("types are used only while a module lives").define(ty, part);
     }
 
+    fn adapter_called(&self, adapter: Callee, target: Callee, calls: u32) {
+        if let Some(body) = Function::of(target).and_then(|function| function.body().ok()) {
+            self.program().executor().adapter_called(adapter, body, calls);
+        }
+    }
+
     fn check_reload(&self, other_file: Option<&Path>) -> Result<bool> {
         let program = self.program();
         program.supervisor.check_reload(&program, other_file)

@@ -39,8 +39,10 @@ impl Linked {
     /// A field of a class, struct or virtual.
     #[inline(always)]
     pub(crate) fn field(&self, id: TypeId, index: u32) -> &'static Field {
-        let seen = self.view(id).and_then(|view| view.fields.get(index as usize));
-        seen.unwrap_or_else(|| &self.ty(id).fields()[index as usize])
+        match self.view(id).and_then(|view| view.fields.get(index as usize)) {
+            Some(seen) => seen,
+            None => &self.ty(id).fields()[index as usize],
+        }
     }
 
     #[inline(always)]

@@ -58,6 +58,10 @@ impl Cfg {
         self.positions[to.index()] <= self.positions[from.index()]
     }
 
+    pub(super) fn has_loops(&self) -> bool {
+        self.order.iter().any(|&block| self.predecessors(block).iter().any(|&from| self.is_back_edge(from, block)))
+    }
+
     fn forward_predecessors(&self, block: Block) -> impl Iterator<Item = Block> {
         self.predecessors(block).iter().copied().filter(move |&from| !self.is_back_edge(from, block))
     }

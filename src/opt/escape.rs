@@ -39,6 +39,8 @@ struct Pass<'a> {
     loops: &'a FxHashMap<Block, Writes>,
     pins: &'a mut Pins,
     has_failed: bool,
+    /// Whether any load, store or test has been done away with.
+    has_gained: bool,
     /// At the end of each block that has been reached, or as far as it has been walked.
     objects: Vec<Option<Rc<Objects>>>,
     /// At the start of each loop, with the fields that the header has a parameter for.
@@ -65,12 +67,16 @@ pub(super) fn run(graph: &mut Graph) -> bool {
             loops: &loops,
             pins: &mut pins,
             has_failed: false,
+            has_gained: false,
             objects: vec![None; graph.blocks.len()],
             headers: FxHashMap::default(),
             homes: FxHashMap::default(),
             interiors: FxHashMap::default(),
         };
         cfg.order.iter().for_each(|&block| pass.block(block));
+        if !pass.has_gained && !pass.has_failed {
+            return false;
+        }
         if !pass.has_failed {
             *graph = pass.graph;
             return true;
@@ -248,6 +254,7 @@ impl<'a> Pass<'a> {
             }
             (None, Some(_)) => return None,
         }
+        self.has_gained = true;
         Some(())
     }
 
@@ -267,6 +274,7 @@ impl<'a> Pass<'a> {
         match exit {
             Exit::Branch { condition, then, otherwise, .. } if let Some(holds) = self.decide(block, condition) => {
                 exit = Exit::goto(if holds { then } else { otherwise });
+                self.has_gained = true;
             }
             Exit::Try { inst, normal, .. } if self.absorb(block, inst, None) => exit = Exit::goto(normal),
             Exit::Try { inst, .. } => self.use_operands(block, inst),

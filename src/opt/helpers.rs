@@ -3,9 +3,8 @@
 use std::slice;
 
 use super::ir::Helper;
-use crate::gc;
-use crate::link;
 use crate::runtime::{self, Callee, Dyn, Enum, FieldCache, FieldHash, Result, Thread, Type, Value, Word};
+use crate::{gc, link, platform};
 
 /// An argument, as the builder passes it.
 trait Argument {
@@ -63,17 +62,38 @@ macro_rules! helpers {
     )*};
 }
 
+/// Each of these is seldom reached, and leaves every register as it was.
+macro_rules! rare_helpers {
+    ($($(#[$doc:meta])* fn $name:ident() $body:block)*) => {$(
+        $(#[$doc])*
+        pub(crate) fn $name() -> Helper {
+            struct Body;
+            impl platform::Rare for Body {
+                extern "C" fn run() {
+                    runtime::guard(|| $body)
+                }
+            }
+            Helper { name: stringify!($name), address: platform::preserving_stub::<Body> as *const () as usize }
+        }
+    )*};
+}
+
+rare_helpers! {
+    fn poll() { Thread::current().poll() }
+    fn check_stack() { runtime::check_stack() }
+    /// As [`allocate`], with the request and then the object in the thread.
+    fn allocate_rarely() {
+        let thread = Thread::current();
+        serve_allocation(thread.handoff().get()).map(|object| thread.handoff().set(object))
+    }
+}
+
 fn thrown(thrown: runtime::Thrown) -> Result<()> {
     Err(thrown)
 }
 
 helpers! {
-    fn poll() { Thread::current().poll() }
-    fn check_stack() { runtime::check_stack() }
-
     fn allocate(request: Word) { serve_allocation(request) }
-    /// Leaves its result in the thread, since it gives back every register as it was.
-    fn allocate_rarely(request: Word) { serve_allocation(request).map(|object| Thread::current().set_result(object)) }
 
     fn throw(exception: Word) { thrown(runtime::throw(exception)) }
     fn rethrow(exception: Word) { thrown(runtime::rethrow(exception)) }
@@ -110,6 +130,9 @@ helpers! {
         Ok(())
     }
 
+    fn closure_field(view: Dyn, name: Name, ty: Type, cache: Items<FieldCache>) {
+        runtime::closure_field(view, name.0, ty, &cache.first(1)[0])
+    }
     fn call_by_name(view: Word, name: Name, ty: Type, args: Items<Word>) {
         runtime::call_method_by_name(view, name.0, ty, args.first(ty.params().len()))
     }

@@ -26,12 +26,21 @@ use crate::bytecode::OpIndex;
 use crate::link::{Body, Version};
 use crate::runtime::Callee;
 
+/// Which code to make for a body.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Unit {
+    Function,
+    /// The loop that starts at this opcode, to take over from an interpreted frame.
+    Loop(OpIndex),
+    /// This adapter, which calls the body's function.
+    Adapter(Callee),
+}
+
 /// What to compile, and how.
 #[derive(Clone)]
 pub(crate) struct Request {
     pub body: Arc<Body>,
-    /// The loop to take over from an interpreted frame, if not the whole function.
-    pub header: Option<OpIndex>,
+    pub unit: Unit,
     /// Without it, each opcode is lowered on its own, which tells a fault in a pass from one in lowering.
     pub optimises: bool,
     pub uses_profiles: bool,
@@ -61,17 +70,20 @@ pub(crate) fn optimise(request: &Request) -> Result<Optimised, Refusal> {
     let graph = &mut optimised.graph;
     prune::run(graph);
     if request.optimises {
+        let has_loops = naturals::run(graph);
         simplify(graph);
         // An object that goes may take with it the tests that kept another alive.
-        for _ in 0..2 {
-            if !escape::run(graph) {
-                break;
-            }
+        let mut rounds = 0;
+        while rounds < 2 && escape::run(graph) {
             prune::run(graph);
+            naturals::run(graph);
+            simplify(graph);
+            rounds += 1;
+        }
+        // The first round has removed calls and stores, which kept loads in their loops.
+        if rounds == 0 && has_loops {
             simplify(graph);
         }
-        naturals::run(graph);
-        simplify(graph);
     }
     drop_needless_stack_check(graph);
     Ok(optimised)

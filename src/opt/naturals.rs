@@ -7,9 +7,13 @@ use super::cfg::Cfg;
 use super::ir::{Binary, Block, Condition, Exit, Graph, Inst, Test, Value};
 use crate::platform::Class;
 
-/// Takes every candidate to be natural, then strikes out whatever is made from something that is not.
-pub(super) fn run(graph: &mut Graph) {
+/// Takes every candidate to be natural, then strikes out whatever is made from something that is not. Says whether
+/// there is any loop.
+pub(super) fn run(graph: &mut Graph) -> bool {
     let cfg = Cfg::of(graph);
+    if !cfg.has_loops() {
+        return false;
+    }
     let dominators = cfg.dominators();
     // Where a value is less than another, adding one cannot overflow.
     let mut has_room = FxHashMap::<Value, SmallVec<[Block; 2]>>::default();
@@ -46,4 +50,5 @@ pub(super) fn run(graph: &mut Graph) {
         }
     }
     graph.naturals.extend(candidates);
+    true
 }

@@ -104,6 +104,8 @@ fn select_instead(graph: &mut Graph, block: Block) -> Option<()> {
     };
     let is_cheap = |side: Block| match graph[side].insts[..] {
         [] => true,
+        // It may be natural only because of the branch.
+        [only] if graph.naturals.contains(&only) => false,
         [only] => matches!(graph[only], Inst::Binary(op, ..) if !op.divides() && !graph.class(only).is_float()),
         _ => false,
     };

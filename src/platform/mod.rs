@@ -12,6 +12,7 @@ pub(crate) mod readiness;
 pub(crate) mod stream;
 pub(crate) mod system;
 
+mod barrier;
 mod call;
 mod memory;
 mod registers;
@@ -19,6 +20,7 @@ mod stack;
 mod suspend;
 mod write_watch;
 
+pub(crate) use barrier::*;
 pub(crate) use call::*;
 pub(crate) use memory::*;
 pub(crate) use registers::*;

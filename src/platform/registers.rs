@@ -7,8 +7,8 @@ use std::hint::black_box;
 ///
 /// Never inlined, so that the callers have spilled the registers they save, and their frames stay still meanwhile.
 #[inline(never)]
-pub(crate) fn with_saved_registers(body: &mut dyn FnMut(usize)) {
-    let mut saved = [0usize; 20];
+pub(crate) fn with_saved_registers(body: &mut impl FnMut(usize)) {
+    let mut saved = [0usize; if cfg!(target_arch = "x86_64") { 6 } else { 20 }];
     let stack_top: usize;
     #[cfg(target_arch = "x86_64")]
     // SAFETY: writes only inside `saved`.
@@ -31,7 +31,7 @@ pub(crate) fn with_saved_registers(body: &mut dyn FnMut(usize)) {
             inout("x0") saved.as_mut_ptr() => stack_top,
         );
     }
-    black_box(body)(stack_top);
+    body(stack_top);
     black_box(&saved);
 }
 

@@ -9,17 +9,22 @@ use crate::bytecode::TypeKind;
 /// HashLink's limit on a dynamic call, a bound value included.
 const MAX_DYNAMIC_ARGUMENTS: usize = 9;
 
-/// Calls `callee` with `bound`, if any, and then `argument(index, type)` for each remaining parameter.
+/// Calls `call` with `bound`, if any, and then `argument(index, type)` for each remaining parameter.
 ///
 /// The arguments are gathered on the stack, where the collector sees them.
 #[inline(always)]
-fn call_with(callee: Callee, bound: Option<Word>, argument: impl FnMut(usize, Type) -> Result<Word>) -> Result<Word> {
+pub(super) fn with_arguments(
+    params: &[Type],
+    bound: Option<Word>,
+    mut argument: impl FnMut(usize, Type) -> Result<Word>,
+    mut call: impl FnMut(&[Word]) -> Result<Word>,
+) -> Result<Word> {
     #[inline(always)]
     fn gather<const ROOM: usize>(
-        callee: Callee,
         params: &[Type],
         bound: Option<Word>,
         mut argument: impl FnMut(usize, Type) -> Result<Word>,
+        call: impl FnOnce(&[Word]) -> Result<Word>,
     ) -> Result<Word> {
         let mut room = [MaybeUninit::uninit(); ROOM];
         let first = usize::from(bound.is_some());
@@ -29,26 +34,30 @@ fn call_with(callee: Callee, bound: Option<Word>, argument: impl FnMut(usize, Ty
             args[index].write(argument(index - first, param)?);
         }
         // SAFETY: each word up to the number of parameters was written.
-        callee.call(unsafe { args.assume_init_ref() })
+        call(unsafe { args.assume_init_ref() })
     }
 
     #[cold]
     #[inline(never)]
     fn gather_many(
-        callee: Callee,
+        params: &[Type],
         bound: Option<Word>,
         argument: &mut dyn FnMut(usize, Type) -> Result<Word>,
+        call: &mut dyn FnMut(&[Word]) -> Result<Word>,
     ) -> Result<Word> {
-        // A module counts parameters in a byte, and a wrapper adds one.
-        gather::<256>(callee, callee.ty().params(), bound, argument)
+        gather::<{ super::MAX_ARGUMENTS }>(params, bound, argument, call)
     }
 
-    let (params, mut argument) = (callee.ty().params(), argument);
     if params.len() <= 16 {
-        gather::<16>(callee, params, bound, argument)
+        gather::<16>(params, bound, argument, call)
     } else {
-        gather_many(callee, bound, &mut argument)
+        gather_many(params, bound, &mut argument, &mut call)
     }
+}
+
+#[inline(always)]
+fn call_with(callee: Callee, bound: Option<Word>, argument: impl FnMut(usize, Type) -> Result<Word>) -> Result<Word> {
+    with_arguments(callee.ty().params(), bound, argument, |args| callee.call(args))
 }
 
 /// Calls a closure with one word for each parameter of its type.

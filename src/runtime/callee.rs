@@ -6,7 +6,7 @@
 
 use super::stack::Activation;
 use super::thunks::{self, Pool};
-use super::{Result, Thread, Thrown, Type, Word, guard, guard_foreign};
+use super::{Result, Thread, Thrown, Type, Word, guard, guard_foreign, with_arguments};
 use crate::platform::{self, Landing, Place, Places, Registers, SLOT_DISTANCE, THUNK_SIZE};
 use smallvec::SmallVec;
 use std::any::Any;
@@ -126,9 +126,25 @@ impl Callee {
 ///
 /// # Safety
 /// `code` must be a live function compiled for the type `ty`.
-pub(crate) unsafe fn call_compiled(code: usize, ty: Type, args: &[Word]) -> Result<Word> {
+#[inline]
+unsafe fn call_compiled(code: usize, ty: Type, args: &[Word]) -> Result<Word> {
     let thread = Thread::current();
     let mut registers = Registers::default();
+    if ty.takes_only_integers() {
+        // A loop of fixed length becomes a few moves, where a copy would be a call.
+        for index in 0..platform::INT_ARGUMENTS {
+            registers.ints[index] = args.get(index).copied().unwrap_or(0);
+        }
+    } else {
+        place_arguments(thread, ty, args, &mut registers);
+    }
+    // SAFETY: the caller vouches for the code, and the arguments are where its type puts them.
+    unsafe { enter(thread, code, &mut registers) }?;
+    Ok(registers.result(ty.result().class()))
+}
+
+#[inline(never)]
+fn place_arguments(thread: &Thread, ty: Type, args: &[Word], registers: &mut Registers) {
     let mut places = Places::default();
     for (param, &arg) in ty.params().iter().zip(args) {
         match places.next(param.class()) {
@@ -138,9 +154,6 @@ pub(crate) unsafe fn call_compiled(code: usize, ty: Type, args: &[Word]) -> Resu
             Place::Overflow(index) => thread.overflow_argument(index).set(arg),
         }
     }
-    // SAFETY: the caller vouches for the code, and the arguments are where its type puts them.
-    unsafe { enter(thread, code, &mut registers) }?;
-    Ok(registers.result(ty.result().class()))
 }
 
 /// Runs compiled code on argument registers, and leaves its result in them.
@@ -218,15 +231,15 @@ impl Landing for Stubs {
         let result = guard(|| {
             let thread = Thread::current();
             let mut places = Places::default();
-            let read = |param: &Type| {
-                param.class().truncate(match places.next(param.class()) {
+            let read = |_, param: Type| {
+                Ok(param.class().truncate(match places.next(param.class()) {
                     Place::Nowhere => 0,
                     Place::Int(index) => registers.ints[index],
                     Place::Float(index) => registers.floats[index],
                     Place::Overflow(index) => thread.overflow_argument(index).get(),
-                })
+                }))
             };
-            slot.implementation.call(&slot.ty.params().iter().map(read).collect::<Arguments>())
+            with_arguments(slot.ty.params(), None, read, |args| slot.implementation.call(args))
         });
         registers.set_result(result);
     }

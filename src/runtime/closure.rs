@@ -4,9 +4,8 @@ use std::mem::offset_of;
 use std::ptr::NonNull;
 use std::sync::{Arc, OnceLock};
 
-use super::memo::Keyed;
-use super::{Callable, Callee, Handle, Headed, OwnedCallee, Realm, Result, Thread, Type, Value, Word};
-use super::{call_converting, check_stack, error, typed};
+use super::{Adapted, Callable, Callee, Handle, Headed, OwnedCallee, Realm, Result, Thread, Type, Value, Word};
+use super::{error, typed};
 use crate::bytecode::TypeKind;
 use crate::gc;
 
@@ -103,7 +102,8 @@ impl Closure {
     pub(crate) fn wrap(self, ty: Type) -> Result<Self> {
         // Wrappers can be nested without end, and must not each get an adapter.
         let is_direct = self.wrapped().is_none() && self.varargs_receiver().is_none();
-        let callee = ty.realm().adapter(ty, is_direct.then(|| self.callee()));
+        let callee =
+            ty.realm().adapter(ty, if is_direct { Adapted::Closure(self.callee()) } else { Adapted::AnyClosure });
         let wrapper = Self::alloc(ty, callee, ClosureKind::Wrapper, 0, Self::WRAPPER_SIZE)?;
         let data = wrapper.0.cast::<WrapperData>().as_ptr();
         // SAFETY: the block is fresh and of this size.
@@ -137,7 +137,7 @@ impl Closure {
     }
 
     #[inline]
-    fn wrapped(self) -> Option<Closure> {
+    pub(super) fn wrapped(self) -> Option<Closure> {
         // SAFETY: a closure of this kind is a wrapper.
         (self.data().kind == ClosureKind::Wrapper).then(|| unsafe { self.0.cast::<WrapperData>().as_ref().wrapped })
     }
@@ -155,48 +155,6 @@ impl Closure {
     #[inline]
     pub(crate) fn varargs_receiver(self) -> Option<Closure> {
         (self.ty() == Type::VARARGS).then(|| typed(self.data().value))
-    }
-}
-
-/// The callee of the wrappers of one type around one function. Knowing it, the optimiser can inline both.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct Adapter {
-    pub ty: Type,
-    /// None stands for any.
-    pub target: Option<Callee>,
-}
-
-impl Keyed for (Adapter, Callee) {
-    type Key = Adapter;
-
-    #[inline(always)]
-    fn key(&self) -> Adapter {
-        self.0
-    }
-
-    #[inline(always)]
-    fn digest(adapter: Adapter) -> u64 {
-        (adapter.ty.address().rotate_left(7) ^ adapter.target.map_or(0, Callee::address)) as u64
-    }
-}
-
-impl Realm {
-    #[inline]
-    pub(crate) fn adapter(&self, ty: Type, target: Option<Callee>) -> Callee {
-        let adapter = Adapter { ty, target };
-        let make = || {
-            let full = self.function_type(TypeKind::Fun, &[&[Type::DYN], ty.params()].concat(), ty.result());
-            &*self.alloc((adapter, self.keep_callee(OwnedCallee::new(full, Arc::new(adapter)))))
-        };
-        self.adapters.get(adapter).unwrap_or_else(|| self.adapters.get_or_insert(adapter, make)).1
-    }
-}
-
-impl Callable for Adapter {
-    fn call(&self, args: &[Word]) -> Result<Word> {
-        check_stack()?;
-        let wrapper: Closure = typed(args[0]);
-        call_converting(wrapper.wrapped().expect("a wrapper's value is itself"), wrapper.ty(), &args[1..])
     }
 }
 

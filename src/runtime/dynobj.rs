@@ -4,7 +4,6 @@
 //! slot must therefore bind the object's views again.
 
 use std::cell::Cell;
-use std::mem::offset_of;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{AcqRel, Acquire};
@@ -46,10 +45,6 @@ impl Headed for DynObj {
 impl DynObj {
     /// A zeroed, scanned block of this size that starts with [`Type::DYNOBJ`] is an empty object.
     pub(crate) const SIZE: usize = size_of::<DynObjData>() + INLINE_SLOTS * size_of::<Word>();
-    /// The word that a [`super::FieldCache`] recognises the object by.
-    pub(crate) const SHAPE_OFFSET: usize = offset_of!(DynObjData, shape);
-    /// The address that a cached offset counts from.
-    pub(crate) const SLOTS_OFFSET: usize = offset_of!(DynObjData, slots);
 
     #[inline]
     fn alloc(size: usize) -> Result<Self> {

@@ -7,21 +7,20 @@ use smallvec::SmallVec;
 
 use super::field_table::{FieldTable, Found, Member};
 use super::shape::Origin;
-use super::{Array, Callee, Dyn, DynObj, FieldHash, Headed, Result, Type, Value, Virtual, Word};
+use super::{Array, Callee, Closure, Dyn, DynObj, FieldHash, Headed, Result, Type, Value, Virtual, Word};
 use super::{alloc_closure, cast, error, field_address, load, null_access, safe_cast, store, typed};
 use crate::bytecode::TypeKind;
 
 /// Where one site, which always asks for the same name and type, first found such a field. It starts as zero.
 ///
-/// The word is `(key << 16) + offset + 1`, so a race cannot tear it. The key is a dynamic object's shape, or else the
-/// word at [`Type::MEMBERS_OFFSET`]; neither is ever reused, and a reload changes the latter. The offset counts from a
-/// dynamic object's slots, or else from the object. A view has neither: look at its value.
+/// The word is `(table << 16) + offset + 1`, so a race cannot tear it. The table is a dynamic object's shape or a class's
+/// members; neither is ever reused, and a reload changes the latter.
 #[derive(Default)]
 #[repr(C)]
 pub(crate) struct FieldCache(AtomicU64);
 
 impl FieldCache {
-    pub(crate) const OFFSET_BITS: u32 = 16;
+    const OFFSET_BITS: u32 = 16;
 
     #[inline(always)]
     fn offset_in(&self, table: &FieldTable) -> Option<usize> {
@@ -104,7 +103,7 @@ fn get(object: Dyn, name: FieldHash, to: Type, cache: Option<&FieldCache>) -> Re
     }
     let member = table.find(name);
     if let (Some(cache), Some(Found::Inline { offset, ty })) = (cache, member.map(Member::found))
-        && ty == to
+        && (ty == to || to == Type::DYN && ty.is_dynamic())
     {
         cache.offer(table, offset);
     }
@@ -122,6 +121,24 @@ fn get(object: Dyn, name: FieldHash, to: Type, cache: Option<&FieldCache>) -> Re
 #[inline]
 pub(crate) fn dyn_get(object: Word, name: FieldHash, to: Type, cache: &FieldCache) -> Result<Word> {
     get(typed::<Option<Dyn>>(object).ok_or_else(null_access)?, name, to, Some(cache))
+}
+
+/// The closure that a dynamic object has under a name, as one of type `ty`, if it has as many parameters.
+#[inline]
+pub(crate) fn closure_field(view: Dyn, name: FieldHash, ty: Type, cache: &FieldCache) -> Result<Option<Closure>> {
+    let Some(object) = view.behind_view().downcast::<DynObj>() else { return Ok(None) };
+    let (table, base) = (object.shape(), object.slot(0).cast::<u8>());
+    let offset = cache.offset_in(table).or_else(|| match table.find(name)?.found() {
+        Found::Inline { offset, ty } if ty.is_dynamic() => Some(offset).inspect(|&offset| cache.offer(table, offset)),
+        _ => None,
+    });
+    // SAFETY: objects with this table have a dynamic value there.
+    let value = offset.and_then(|offset| typed::<Option<Dyn>>(unsafe { load(base.add(offset), Type::DYN) }));
+    match value.and_then(Dyn::downcast::<Closure>) {
+        Some(closure) if safe_cast(closure.ty(), ty) => Ok(Some(closure)),
+        Some(closure) if closure.ty().arity() == ty.arity() => closure.wrap(ty).map(Some),
+        _ => Ok(None),
+    }
 }
 
 /// As [`dyn_get`], for a name that is known only at run time.

@@ -4,6 +4,7 @@
 //! value of the [`Type`] it is passed with. A type, and whatever is borrowed from it as `'static`, is used only while
 //! its [`Realm`] lives.
 
+mod adapter;
 mod array;
 mod boxes;
 mod bytes;
@@ -38,7 +39,18 @@ mod word;
 
 use std::fmt::Display;
 
-pub(crate) use self::{array::*, boxes::*, bytes::*, call::*, cast::*, closure::*, compare::*, dynobj::*, enums::*};
+pub(crate) use self::{
+    adapter::{Adapted, Adapter},
+    array::*,
+    boxes::*,
+    bytes::*,
+    call::*,
+    cast::*,
+    closure::*,
+    compare::*,
+    dynobj::*,
+    enums::*,
+};
 pub(crate) use self::{callee::*, code_map::*, foreign::*, stack::*, thread::*, throw::*, uncaught::*};
 pub(crate) use self::{fields::*, names::*, object::*, realm::*, text::*, types::*, view::*, word::*};
 

@@ -17,7 +17,7 @@ use super::memo::Memo;
 use super::shape::Shapes;
 use super::types::{Interned, Unpublished};
 use super::view::Plan;
-use super::{Adapter, Bytes, Callee, OwnedCallee, Result, Type, Word};
+use super::{Bytes, Callee, OwnedCallee, Result, Type, Word};
 
 /// How an instance was started.
 #[derive(Default)]
@@ -46,6 +46,9 @@ pub(crate) trait Hooks: Send + Sync {
     /// Defines a part of a type that was only declared. Any thread may ask, also two at once and one that is not
     /// attached, so this must not allocate on the collected heap. The runtime holds no lock meanwhile.
     fn define(&self, ty: Type, part: Part);
+
+    /// An [`Adapter`](super::Adapter) around `target` has been called this often without compiled code.
+    fn adapter_called(&self, _adapter: Callee, _target: Callee, _calls: u32) {}
 
     /// `hl.Api.checkReload`: whether changed code was loaded.
     fn check_reload(&self, _other_file: Option<&Path>) -> Result<bool> {
@@ -78,7 +81,7 @@ pub(crate) struct Realm {
     pub(super) unpublished: Unpublished,
     pub(super) shapes: Shapes,
     pub(super) plans: Memo<Plan>,
-    pub(super) adapters: Memo<(Adapter, Callee)>,
+    pub(super) adapters: Memo<super::adapter::Entry>,
     // Last, since the fields above may look at types as they drop.
     arena: Mutex<Bump>,
 }

@@ -44,8 +44,8 @@ pub(crate) struct Thread {
 /// The Haxe values that a thread holds outside its stack.
 #[repr(C)]
 pub(super) struct Roots {
-    /// The result of a helper that preserves every register.
-    result: Cell<Word>,
+    /// The argument and the result of a helper that preserves every register.
+    handoff: Cell<Word>,
     pub exception: Cell<Word>,
     pub error_handler: Cell<Word>,
     overflow_arguments: [Cell<Word>; MAX_ARGUMENTS],
@@ -76,7 +76,7 @@ impl Drop for Attachment {
 
 impl Thread {
     pub(crate) const MUTATOR_OFFSET: usize = offset_of!(Thread, mutator);
-    pub(crate) const RESULT_OFFSET: usize = offset_of!(Thread, roots.result);
+    pub(crate) const HANDOFF_OFFSET: usize = offset_of!(Thread, roots.handoff);
     pub(crate) const OVERFLOW_ARGUMENTS_OFFSET: usize = offset_of!(Thread, roots.overflow_arguments);
 
     /// The current thread, which must be attached. The reference must not leave the thread.
@@ -103,7 +103,7 @@ impl Thread {
             exit: Cell::default(),
             mutator: Mutator::new(),
             roots: Roots {
-                result: Cell::new(0),
+                handoff: Cell::new(0),
                 exception: Cell::new(0),
                 error_handler: Cell::new(0),
                 overflow_arguments: [const { Cell::new(0) }; MAX_ARGUMENTS],
@@ -195,8 +195,8 @@ impl Thread {
     }
 
     #[inline]
-    pub(crate) fn set_result(&self, word: Word) {
-        self.roots.result.set(word);
+    pub(crate) fn handoff(&self) -> &Cell<Word> {
+        &self.roots.handoff
     }
 
     #[inline]

@@ -12,7 +12,7 @@ use std::sync::atomic::Ordering::{AcqRel, Acquire};
 use super::field_table::Found;
 use super::memo::Keyed;
 use super::shape::Origin;
-use super::{Dyn, DynObj, FieldHash, Handle, Headed, Place, Result, Type, Value, Word};
+use super::{Adapted, Dyn, DynObj, FieldHash, Handle, Headed, Place, Result, Type, Value, Word};
 use super::{callable_as, cast, field_address, invalid_cast, place_address, safe_cast, typed};
 use crate::bytecode::TypeKind;
 use crate::gc;
@@ -187,6 +187,11 @@ impl Plan {
                     && callable_as(params, callee.ty().result(), wanted) =>
             {
                 Target::Fixed(callee.address() as Word)
+            }
+            Some(Found::Method(callee))
+                if wanted.kind() == TypeKind::Method && callee.ty().arity() == wanted.arity() + 1 =>
+            {
+                Target::Fixed(realm.adapter(wanted, Adapted::Method(callee)).address() as Word)
             }
             Some(_) => Target::Fixed(0),
             None => Target::Absent,

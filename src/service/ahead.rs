@@ -11,6 +11,7 @@ use super::pipeline::Job;
 use super::shipped::Bundle;
 use super::{Mode, Service, queue, stored};
 use crate::link::{Function, Linked, NoBody};
+use crate::opt::Unit;
 use crate::runtime::Realm;
 
 /// How many functions a thread takes at a time.
@@ -61,7 +62,7 @@ fn for_each_chunk<T: Send>(
     let functions = &linked.module().functions;
     let job = |function: &crate::bytecode::Function| {
         let function = Function::of(linked.callee(function.id)).expect("a module's function is no native");
-        function.body().map(|body| Job { body, header: None })
+        function.body().map(|body| Job { body, unit: Unit::Function })
     };
     let (next, (sender, receiver)) = (AtomicUsize::new(0), mpsc::channel());
     std::thread::scope(|scope| {

@@ -10,7 +10,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::pipeline::Job;
 use crate::gc;
 use crate::link::{Change, Code, Function, Version};
-use crate::runtime::{Callee, Realm, Thread, Walked};
+use crate::opt::Unit;
+use crate::runtime::{Adapter, Callee, Realm, Thread, Walked};
 
 /// Tells live realms apart.
 pub(super) fn identity(realm: &Realm) -> usize {
@@ -35,6 +36,7 @@ struct State {
 struct InRealm {
     functions: FxHashSet<Callee>,
     with_loops: Vec<Weak<Version>>,
+    adapters: FxHashMap<Callee, Arc<dyn Code>>,
 }
 
 impl Installed {
@@ -43,26 +45,31 @@ impl Installed {
     }
 
     /// Sends calls, or a loop's frames, to the code. It is dropped if a reload has come since `epoch`.
-    pub(super) fn add(&self, Job { body, header }: &Job, code: Arc<dyn Code>, epoch: u64) {
+    pub(super) fn add(&self, Job { body, unit }: &Job, code: Arc<dyn Code>, epoch: u64) {
         let mut state = self.state.lock();
         if state.epoch != epoch {
             return body.version.requested.store(false, Relaxed);
         }
         let realm = identity(body.linked.realm());
-        match *header {
-            Some(header) => {
+        match *unit {
+            Unit::Loop(header) => {
                 body.version.install_loop(header, code);
                 let versions = &mut state.by_realm.entry(realm).or_default().with_loops;
                 versions.retain(|version| version.strong_count() > 0);
                 versions.push(Arc::downgrade(&body.version));
             }
-            // SAFETY: the code was compiled from this body.
-            None if Function::of(body.callee)
-                .is_some_and(|function| unsafe { function.install(&body.version, code) }) =>
-            {
-                state.by_realm.entry(realm).or_default().functions.insert(body.callee);
+            Unit::Function => {
+                // SAFETY: the code was compiled from this body.
+                if Function::of(body.callee).is_some_and(|function| unsafe { function.install(&body.version, code) }) {
+                    state.by_realm.entry(realm).or_default().functions.insert(body.callee);
+                }
             }
-            None => {}
+            Unit::Adapter(adapter) => {
+                // SAFETY: the code was compiled for this adapter, and is kept here until it is retired.
+                unsafe { adapter.set_compiled(Some(code.addresses().start)) };
+                let old = state.by_realm.entry(realm).or_default().adapters.insert(adapter, code);
+                old.into_iter().for_each(|old| self.retire(body.linked.realm(), old));
+            }
         }
     }
 
@@ -84,6 +91,12 @@ impl Installed {
                 }
                 is_kept
             });
+            for (callee, old) in code.adapters.extract_if(|_, code| is_outdated(&**code)) {
+                // SAFETY: there is no code.
+                unsafe { callee.set_compiled(None) };
+                callee.implementation::<Adapter>().inspect(|adapter| adapter.calls.store(0, Relaxed));
+                self.retire(realm, old);
+            }
             code.with_loops.iter().filter_map(Weak::upgrade).for_each(|version| version.discard_loops(is_outdated));
         }
         drop(state);

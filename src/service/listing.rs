@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::pipeline::{Job, Pipeline};
 use super::{Config, Processor};
 use crate::link::Body;
-use crate::opt::{self, Refusal};
+use crate::opt::{self, Refusal, Unit};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Listing {
@@ -17,7 +17,7 @@ pub(crate) enum Listing {
 
 /// What a function compiles to on this machine before it has ever run.
 pub(crate) fn list(body: Arc<Body>, listing: Listing) -> Result<String, Refusal> {
-    let (pipeline, job) = (Pipeline::new(Config::default()), Job { body, header: None });
+    let (pipeline, job) = (Pipeline::new(Config::default()), Job { body, unit: Unit::Function });
     match listing {
         Listing::Ir => Ok(opt::optimise(&pipeline.request(&job, &Processor::host(), false))?.graph.to_string()),
         Listing::Clif => pipeline.lower(&job, false, |lowered| Ok(lowered.clif())),

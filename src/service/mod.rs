@@ -27,7 +27,8 @@ use crate::bytecode::OpIndex;
 use crate::interp::{self, Promotion};
 pub(crate) use crate::jit::Processor;
 use crate::link::{Body, Change, Code, Executor};
-use crate::runtime::{Realm, Result, Thread, Word};
+use crate::opt::Unit;
+use crate::runtime::{Callee, Realm, Result, Thread, Word};
 use crate::{gc, platform};
 
 /// How much stack a thread must have left to compile on it.
@@ -79,7 +80,7 @@ impl Service {
         let requested = &body.version.requested;
         if !requested.load(Relaxed)
             && !requested.swap(true, Relaxed)
-            && !submit(Job { body: body.clone(), header: None })
+            && !submit(Job { body: body.clone(), unit: Unit::Function })
         {
             requested.store(false, Relaxed);
         }
@@ -87,7 +88,7 @@ impl Service {
 
     fn promote_loop(&self, body: &Arc<Body>, header: OpIndex) {
         if body.compiled_loop(header).is_none() && !body.version.is_refused.load(Relaxed) {
-            self.submit(Job { body: body.clone(), header: Some(header) });
+            self.submit(Job { body: body.clone(), unit: Unit::Loop(header) });
         }
     }
 }
@@ -127,6 +128,14 @@ impl Executor for Service {
             args,
             Some(&Promotion { iterations: self.thresholds.iterations_to_compile, request: &request }),
         )
+    }
+
+    fn adapter_called(&self, adapter: Callee, body: Arc<Body>, calls: u32) {
+        // Nothing is shipped for adapters, and a precompiled run is not to compile.
+        let is_due = self.mode == Mode::Jit || self.mode == Mode::Tiered && self.thresholds.is_hot(calls, 0);
+        if is_due && !self.pipeline.is_shipped(&body) && !self.thresholds.is_hot(calls / 2, 0) {
+            self.submit(Job { body, unit: Unit::Adapter(adapter) });
+        }
     }
 
     fn retire(&self, realm: &Realm, code: Arc<dyn Code>) {

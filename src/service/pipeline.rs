@@ -13,16 +13,14 @@ use super::config::{Config, is_switched_on};
 use super::installed::Installed;
 use super::shipped::Shipped;
 use super::stats::CompileStats;
-use crate::bytecode::OpIndex;
 use crate::jit::{self, Compiled, Compiler, Loaded, Lowered, Processor};
 use crate::link::{Body, Code};
-use crate::opt::{self, Refusal, Request};
+use crate::opt::{self, Refusal, Request, Unit};
 
 #[derive(Clone)]
 pub(super) struct Job {
     pub body: Arc<Body>,
-    /// The loop to take over, if not the whole function.
-    pub header: Option<OpIndex>,
+    pub unit: Unit,
 }
 
 /// A job that waits to be installed.
@@ -55,7 +53,11 @@ pub(super) struct Pipeline {
 impl Job {
     fn name(&self) -> String {
         let name = self.body.linked.module().function_name(self.body.function().id).replace(char::is_control, " ");
-        self.header.map_or_else(|| name.clone(), |header| format!("{name} (loop at {header})"))
+        match self.unit {
+            Unit::Function => name,
+            Unit::Loop(header) => format!("{name} (loop at {header})"),
+            Unit::Adapter(_) => format!("{name} (adapter)"),
+        }
     }
 }
 
@@ -116,8 +118,8 @@ impl Pipeline {
     }
 
     pub(super) fn request(&self, job: &Job, processor: &Processor, uses_profiles: bool) -> Request {
-        let (body, header, has_rounding) = (job.body.clone(), job.header, processor.has_rounding());
-        Request { body, header, optimises: self.optimises, uses_profiles, has_rounding }
+        let (body, unit, has_rounding) = (job.body.clone(), job.unit, processor.has_rounding());
+        Request { body, unit, optimises: self.optimises, uses_profiles, has_rounding }
     }
 
     pub(super) fn generate(&self, lowered: &mut Lowered<'_>) -> Result<jit::Artifact, Refusal> {
@@ -132,7 +134,10 @@ impl Pipeline {
         // The panic hook has reported the fault. Tests must not pass in spite of one.
         let outcome = if cfg!(debug_assertions) { Ok(attempt()) } else { catch_unwind(AssertUnwindSafe(attempt)) };
         match outcome {
-            Ok(Ok(code)) => return Some(Finished { job, code, epoch }),
+            Ok(Ok(mut code)) => {
+                code.name = self.writes_perf_map.then(|| job.name());
+                return Some(Finished { job, code, epoch });
+            }
             Ok(Err(Refusal::Backend(problem))) => {
                 debug_assert!(false, "Cranelift takes whatever is lowered: {problem}")
             }
@@ -149,7 +154,7 @@ impl Pipeline {
     }
 
     fn find_shipped(&self, job: &Job) -> Option<Compiled> {
-        let bundle = self.shipped.of(job.body.linked.realm()).filter(|_| job.header.is_none())?;
+        let bundle = self.shipped.of(job.body.linked.realm()).filter(|_| job.unit == Unit::Function)?;
         let found = self.lower(job, true, |lowered| Ok(bundle.get(lowered.key()).map(|code| lowered.with_code(code))));
         found.ok().flatten().inspect(|_| self.stats.lock().precompiled_hits += 1)
     }
@@ -184,7 +189,7 @@ impl Pipeline {
     fn record(&self, job: &Job, code: &Loaded) {
         let addresses = code.addresses();
         let mut stats = self.stats.lock();
-        *if job.header.is_some() { &mut stats.native_loops } else { &mut stats.native_functions } += 1;
+        *if matches!(job.unit, Unit::Loop(_)) { &mut stats.native_loops } else { &mut stats.native_functions } += 1;
         stats.code_bytes += addresses.len() as u64;
         if self.writes_perf_map {
             let line = format!("{:x} {:x} {}\n", addresses.start, addresses.len(), job.name());

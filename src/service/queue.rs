@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 
 use super::pipeline::{Job, Pipeline};
+use crate::opt::Unit;
 use crate::runtime::{Realm, Symbol};
 
 const CAPACITY: usize = 512;
@@ -48,7 +49,7 @@ impl Job {
     }
 
     fn loop_owner(&self) -> Option<Symbol> {
-        self.header.map(|_| self.body.version.symbol(0))
+        matches!(self.unit, Unit::Loop(_)).then(|| self.body.version.symbol(0))
     }
 }
 

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::{Address, Lowering, machine_type};
 use crate::opt::ir::{Block, Call, Helper, Site, Target};
 use crate::opt::{Effects, helpers, layout};
-use crate::platform::{self, Class, Place, Places};
+use crate::platform::{Class, Place, Places};
 use crate::runtime::{Callee, Thread, Word, exit_to};
 
 /// The only convention in which Cranelift lets a call have a handler on every platform.
@@ -52,7 +52,7 @@ impl Lowering<'_> {
         let (rest, rare) = (self.new_block(false), self.new_block(true));
         self.builder.ins().brif(has_room, rest, &[], rare, &[]);
         self.builder.switch_to_block(rare);
-        self.call_rare(helpers::check_stack(), None, Site::OUTSIDE);
+        self.call_rare(helpers::check_stack(), Site::OUTSIDE);
         self.builder.ins().jump(rest, &[]);
         self.builder.switch_to_block(rest);
     }
@@ -70,7 +70,7 @@ impl Lowering<'_> {
         }
         let destination = match call.target {
             Target::Rare(helper) => {
-                self.call_rare(helper, None, call.site);
+                self.call_rare(helper, call.site);
                 return None;
             }
             // It neither throws nor looks at the stack, so it needs no record of the frame.
@@ -98,11 +98,10 @@ impl Lowering<'_> {
         self.emit_call(CONVENTION, Destination::Near(Address::At(exit_to(helper.address))), args, result, site, landing)
     }
 
-    /// Calls a helper through a stub that saves every register, so that the code around it keeps its own.
-    pub(super) fn call_rare(&mut self, helper: Helper, arg: Option<ir::Value>, site: Site) {
-        let helper = self.address(helper.address, false);
-        let stub = Destination::Computed(self.address(platform::preserving_stub as *const () as usize, false));
-        self.emit_call(CallConv::PreserveAll, stub, &[arg.unwrap_or(helper), helper], Class::Void, site, None);
+    /// Calls a helper that saves every register, so that the code around it keeps its own.
+    pub(super) fn call_rare(&mut self, helper: Helper, site: Site) {
+        let stub = Destination::Computed(self.address(helper.address, false));
+        self.emit_call(CallConv::PreserveAll, stub, &[], Class::Void, site, None);
     }
 
     fn emit_call(

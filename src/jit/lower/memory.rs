@@ -115,8 +115,10 @@ impl Lowering<'_> {
                 let object = this.call_helper(helpers::allocate(), &[request], Class::I64, allocation.site, landing);
                 return object.expect("the helper has a result");
             }
-            this.call_rare(helpers::allocate_rarely(), Some(request), allocation.site);
-            this.load_from_thread(Thread::RESULT_OFFSET, Class::I64)
+            let thread = this.thread();
+            this.store_at(thread, Thread::HANDOFF_OFFSET as i32, Class::I64, request);
+            this.call_rare(helpers::allocate_rarely(), allocation.site);
+            this.load_from_thread(Thread::HANDOFF_OFFSET, Class::I64)
         };
         let object = match gc::inline_run(allocation.size as usize, kind) {
             None => ask_collector(self),

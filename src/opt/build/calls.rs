@@ -9,9 +9,9 @@ use crate::natives::Builtin;
 use crate::opt::ir::{Allocation, Inst, Site, Storage, Target, Value, Values, widened};
 use crate::opt::known::Known;
 use crate::opt::memory::{Effects, Region, Slot};
-use crate::opt::{helpers, layout};
+use crate::opt::{Unit, helpers, layout};
 use crate::platform::Class;
-use crate::runtime::{Adapter, Callee, ClosureKind, Type, Word};
+use crate::runtime::{Adapted, Adapter, Callee, ClosureKind, Field, Type, Word};
 
 /// The share of a site's calls that a target must have to be tested for.
 const MIN_TARGET_SHARE: f32 = 0.2;
@@ -30,8 +30,11 @@ impl Builder<'_> {
             return self.call_native(callee, native, args);
         }
         if self.request.optimises {
-            if let Some(&Adapter { ty, target: Some(target) }) = callee.implementation() {
-                return self.call_adapted(ty, target, args);
+            if let Some(adapter) =
+                callee.implementation::<Adapter>().filter(|adapter| adapter.adapted.target().is_some())
+                && self.weight() > 0.0
+            {
+                return self.call_adapted(adapter, args);
             }
             if let Some(outcomes) = Function::of(callee).and_then(|function| self.call_inline(callee, function, args)) {
                 return outcomes;
@@ -41,7 +44,8 @@ impl Builder<'_> {
     }
 
     pub(super) fn call_out_of_line(&mut self, callee: Callee, args: &[Value]) -> Outcomes {
-        let is_itself = callee == self.request.body.callee && self.takeover.is_none() && !self.linked().is_reloadable();
+        let is_itself =
+            callee == self.request.body.callee && self.request.unit == Unit::Function && !self.linked().is_reloadable();
         let target = if is_itself { Target::Itself } else { Target::Callee(self.graph.address(Known::Callee(callee))) };
         let result = self.call(target, args, Effects::Anything, callee.ty().result().class());
         self.only(result)
@@ -52,11 +56,14 @@ impl Builder<'_> {
         self.only(result)
     }
 
-    /// What a wrapper of type `ty` does around the closure in it, whose function is `target`.
-    fn call_adapted(&mut self, ty: Type, target: Callee, args: &[Value]) -> Outcomes {
+    /// The adapter must know its function.
+    pub(super) fn call_adapted(&mut self, &Adapter { ty, adapted, .. }: &Adapter, args: &[Value]) -> Outcomes {
+        let target = adapted.target().expect("the adapter knows its function");
         let (bound, params) = target.ty().params().split_at(target.ty().params().len() - ty.params().len());
         let mut converted = Values::new();
-        if !bound.is_empty() {
+        if adapted == Adapted::Method(target) {
+            converted.push(args[0]);
+        } else if !bound.is_empty() {
             let wrapped = self.load(args[0], layout::WRAPPED_CLOSURE);
             converted.push(self.load(wrapped, layout::CLOSURE_VALUE));
         }
@@ -140,13 +147,9 @@ impl Builder<'_> {
         let (view, result, mut outcomes) = (self.get(receiver), self.class(dst), Outcomes::new());
         let object = self.load(view, layout::VIEW_VALUE);
         let args = self.arguments(Some(object), args);
-        let by_name = |this: &mut Self| {
-            let args = [view, this.int(field.name.0), this.type_value(field.ty), this.word_list(&args[1..])];
-            this.call_helper(helpers::call_by_name(), &args, Effects::Anything, result)
-        };
+        let by_name = |this: &mut Self| this.call_by_name(view, field, &args[1..], result);
         if field.ty.kind() != TypeKind::Method {
-            let value = by_name(self);
-            return self.only(value);
+            return by_name(self);
         }
         let callee = self.load(view, layout::view_pointer(method as usize));
         self.call_expected(&mut outcomes, callee, result, |_, _| args.clone());
@@ -154,8 +157,23 @@ impl Builder<'_> {
         let (is_bare, null) = (self.is_zero(object), self.null());
         let callee = self.select(is_bare, null, callee);
         let has_none = self.is_zero(callee);
-        self.outcome_when(&mut outcomes, has_none, super::emit::SELDOM, by_name);
+        self.when(has_none, super::emit::SELDOM, |this| outcomes.extend(by_name(this)));
         outcomes.extend(self.call_address(callee, &args, result));
+        outcomes
+    }
+
+    /// Calls what a view has no pointer for. That is mostly a closure in a structure, such as an iterator's `next`.
+    fn call_by_name(&mut self, view: Value, field: &Field, args: &[Value], result: Class) -> Outcomes {
+        let ty = self.linked().realm().function_type(TypeKind::Fun, field.ty.params(), field.ty.result());
+        let (name, mut outcomes) = (self.int(field.name.0), Outcomes::new());
+        let query = [view, name, self.type_value(ty), self.field_cache()];
+        let closure = self.call_helper(helpers::closure_field(), &query, Effects::Reads, Class::I64);
+        let is_other = self.is_zero(closure);
+        self.outcome_when(&mut outcomes, is_other, super::emit::SELDOM, |this| {
+            let args = [view, name, this.type_value(field.ty), this.word_list(args)];
+            this.call_helper(helpers::call_by_name(), &args, Effects::Anything, result)
+        });
+        outcomes.extend(self.call_any_closure(closure, args, result));
         outcomes
     }
 
@@ -166,16 +184,23 @@ impl Builder<'_> {
             let value = self.call_helper(helpers::call_dynamic(), &args, Effects::Anything, Class::I64);
             return self.cast(value, Type::DYN, self.ty(dst));
         }
-        let with_value = |this: &mut Self| -> Values {
-            std::iter::once(this.load(function, layout::CLOSURE_VALUE)).chain(args.iter().copied()).collect()
-        };
         let (callee, mut outcomes) = (self.load(function, layout::CLOSURE_CALLEE), Outcomes::new());
         self.call_expected(&mut outcomes, callee, result, |this, target| {
-            if target.ty().params().len() > args.len() { with_value(this) } else { args.clone() }
+            if target.ty().params().len() > args.len() { this.with_bound_value(function, &args) } else { args.clone() }
         });
-        let (kind, plain) = (self.load(function, layout::CLOSURE_KIND), self.int(ClosureKind::Plain as i32));
-        self.when(self.equal(kind, plain), EVEN, |this| outcomes.extend(this.call_address(callee, &args, result)));
-        let args = with_value(self);
+        outcomes.extend(self.call_any_closure(function, &args, result));
+        outcomes
+    }
+
+    fn with_bound_value(&mut self, closure: Value, args: &[Value]) -> Values {
+        std::iter::once(self.load(closure, layout::CLOSURE_VALUE)).chain(args.iter().copied()).collect()
+    }
+
+    fn call_any_closure(&mut self, closure: Value, args: &[Value], result: Class) -> Outcomes {
+        let (callee, mut outcomes) = (self.load(closure, layout::CLOSURE_CALLEE), Outcomes::new());
+        let (kind, plain) = (self.load(closure, layout::CLOSURE_KIND), self.int(ClosureKind::Plain as i32));
+        self.when(self.equal(kind, plain), EVEN, |this| outcomes.extend(this.call_address(callee, args, result)));
+        let args = self.with_bound_value(closure, args);
         outcomes.extend(self.call_address(callee, &args, result));
         outcomes
     }

@@ -10,7 +10,7 @@ use crate::opt::known::Known;
 use crate::opt::memory::{Effects, Region, Slot};
 use crate::opt::{helpers, layout};
 use crate::platform::Class;
-use crate::runtime::{Closure, ClosureKind, FieldHash, Type, safe_cast};
+use crate::runtime::{Adapted, Closure, ClosureKind, FieldHash, Type, safe_cast};
 
 impl Builder<'_> {
     fn zero_when_null(&mut self, value: Value, class: Class) -> Outcomes {
@@ -141,7 +141,7 @@ impl Builder<'_> {
             .graph
             .as_callee(target)
             .filter(|_| self.graph.as_constant(kind) != Some(ClosureKind::Wrapper as u64))?;
-        let adapter = self.graph.address(Known::Callee(self.linked().realm().adapter(to, Some(target))));
+        let adapter = self.graph.address(Known::Callee(self.linked().realm().adapter(to, Adapted::Closure(target))));
         let kind = self.int(ClosureKind::Wrapper as i32);
         let fields =
             [(layout::CLOSURE_CALLEE, adapter), (layout::CLOSURE_KIND, kind), (layout::WRAPPED_CLOSURE, closure)];

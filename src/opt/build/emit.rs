@@ -157,11 +157,15 @@ impl Builder<'_> {
     }
 
     pub(super) fn site(&mut self) -> Site {
+        if self.frame.is_shell {
+            return Site::OUTSIDE;
+        }
         self.graph.add_site(self.frame.body.version.symbol(self.frame.at), self.frame.caller)
     }
 
     pub(super) fn is_caught(&self) -> bool {
-        self.frame.is_caught_outside || self.frame.body.version.verified.handler(self.frame.at).is_some()
+        self.frame.is_caught_outside
+            || !self.frame.is_shell && self.frame.body.version.verified.handler(self.frame.at).is_some()
     }
 
     /// Emits an instruction that throws with these odds.

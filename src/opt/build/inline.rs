@@ -44,7 +44,7 @@ impl Builder<'_> {
             0 if reveals => LARGE,
             0 if weight >= LOOP_WEIGHT => MEDIUM,
             0 => SMALL,
-            1 if weight >= USUAL_WEIGHT && self.inlined_ops < MEDIUM => SMALL,
+            1 | 2 if weight >= USUAL_WEIGHT && self.inlined_ops < MEDIUM => SMALL,
             _ => 0,
         };
         let size = function.size();
@@ -132,7 +132,7 @@ impl Builder<'_> {
     }
 
     fn size_of_call(&mut self, callee: Callee, limit: usize) -> Option<usize> {
-        let callee = callee.implementation::<Adapter>().and_then(|adapter| adapter.target).unwrap_or(callee);
+        let callee = callee.implementation::<Adapter>().and_then(|adapter| adapter.adapted.target()).unwrap_or(callee);
         let Some(function) = Function::of(callee) else {
             return callee.implementation().filter(|native| super::natives::is_contained(native)).map(|_| 1);
         };

@@ -27,7 +27,7 @@ use self::loops::{Loop, Loops};
 use self::path::{Outcomes, Paths, Registers};
 use super::ir::{Allocation, Block, Exit, Graph, Inst, Site, Storage, Value};
 use super::memory::{Access, Slot};
-use super::{Optimised, Refusal, Request};
+use super::{Optimised, Refusal, Request, Unit};
 use crate::bytecode::{Liveness, Op, OpIndex, Reg};
 use crate::link::{Body, Linked, Version};
 use crate::platform::Class;
@@ -50,6 +50,8 @@ struct Frame {
     at: OpIndex,
     /// The call that this stands in for.
     caller: Site,
+    /// Whether it only lends its module to an adapter, which has no opcodes and is in no stack trace.
+    is_shell: bool,
     /// Whether a function that it is inlined into has a handler around the call.
     is_caught_outside: bool,
     /// The registers whose address is taken, which live in memory.
@@ -106,9 +108,18 @@ pub(super) fn build(request: &Request) -> Result<Optimised, Refusal> {
         inlined_ops: 0,
         refusal: None,
     };
-    match request.header {
-        None => builder.whole_function(),
-        Some(header) => builder.take_over_loop(header),
+    match request.unit {
+        Unit::Function => builder.whole_function(request.body.callee, |this, args| {
+            this.walk_function(args);
+            std::mem::take(&mut this.frame.returns)
+        }),
+        Unit::Loop(header) => builder.take_over_loop(header),
+        Unit::Adapter(adapter) => {
+            (builder.frame.is_shell, builder.callers[0]) = (true, adapter);
+            builder.whole_function(adapter, |this, args| {
+                this.call_adapted(adapter.implementation().expect("it is one"), args)
+            });
+        }
     }
     builder.refusal.map_or(Ok(Optimised { graph: builder.graph, inlined: builder.inlined }), Err)
 }
@@ -137,6 +148,7 @@ impl Frame {
             facts: Facts::of(&body, known),
             at: 0,
             caller: Site::OUTSIDE,
+            is_shell: false,
             is_caught_outside: false,
             cells: FxHashMap::default(),
             pending: std::iter::repeat_with(Paths::new).take(body.function().ops.len()).collect(),
@@ -149,17 +161,16 @@ impl Frame {
 }
 
 impl Builder<'_> {
-    fn whole_function(&mut self) {
-        let ty = self.request.body.callee.ty();
+    fn whole_function(&mut self, callee: Callee, body: impl FnOnce(&mut Self, &[Value]) -> Outcomes) {
+        let ty = callee.ty();
         let param = |param: &Type| match param.class() {
             Class::Void => self.graph.constant(Class::Void, 0),
             class => self.graph.add_param(Block::ENTRY, class),
         };
         let args: Vec<_> = ty.params().iter().map(param).collect();
         self.emit(Class::Void, Inst::CheckStack);
-        self.walk_function(&args);
         self.graph.result = Some(ty.result().class()).filter(|&class| class != Class::Void);
-        for (block, value) in std::mem::take(&mut self.frame.returns) {
+        for (block, value) in body(self, &args) {
             self.graph[block].exit = Exit::Return(self.graph.result.map(|_| value));
         }
     }

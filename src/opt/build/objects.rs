@@ -9,7 +9,7 @@ use crate::opt::known::Known;
 use crate::opt::memory::{Access, Effects, Region, Slot};
 use crate::opt::{helpers, layout};
 use crate::platform::Class;
-use crate::runtime::{Callee, Closure, ClosureKind, Constructor, Dyn, Field, Place, Type, Value as _};
+use crate::runtime::{Callee, Closure, ClosureKind, Constructor, Dyn, DynObj, Field, Place, Type, Value as _};
 
 impl Builder<'_> {
     /// An object that starts with the type `header`, if any.
@@ -35,6 +35,7 @@ impl Builder<'_> {
         match ty.kind() {
             TypeKind::Virtual => self.new_structure(ty),
             TypeKind::Obj | TypeKind::Struct if ty.methods().bindings.len() <= 4 => self.new_instance(ty),
+            TypeKind::DynObj => self.allocate(Storage::Heap(gc::Kind::Scanned), DynObj::SIZE, Some(ty), &[]),
             _ => {
                 let ty = self.type_value(ty);
                 self.call_helper(helpers::new_object(), &[ty], Effects::Reads, Class::I64)

@@ -116,7 +116,7 @@ impl Builder<'_> {
         self.call_helper(helpers::copy(), &args, Effects::Anything, Class::Void);
     }
 
-    fn field_cache(&mut self) -> Value {
+    pub(super) fn field_cache(&mut self) -> Value {
         let cache = self.linked().realm().alloc(FieldCache::default());
         self.other_address(std::ptr::from_ref(cache) as usize)
     }

@@ -142,3 +142,8 @@ pub(crate) trait Landing {
     /// Only [`from_c_stub`] may call this.
     unsafe extern "C" fn from_c(slot: usize, registers: &mut Registers, stack: *const u64);
 }
+
+/// What a [`preserving_stub`] calls. Anything that it takes or gives is in the thread.
+pub(crate) trait Rare {
+    extern "C" fn run();
+}

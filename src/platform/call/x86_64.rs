@@ -1,6 +1,6 @@
 //! The stubs for x86-64. The pinned register is `r15`, and a thunk passes its slot in `r11`.
 
-use super::{Class, Landing, Place, Places, Registers, SLOT_DISTANCE, THUNK_SIZE};
+use super::{Class, Landing, Place, Places, Rare, Registers, SLOT_DISTANCE, THUNK_SIZE};
 use smallvec::SmallVec;
 use std::arch::naked_asm;
 
@@ -209,12 +209,12 @@ pub(crate) unsafe extern "sysv64" fn from_c_stub<L: Landing>() {
     naked_asm!(call_with_spilled_registers!(), target = sym L::from_c)
 }
 
-/// Calls its second argument, a C function, with its first, and preserves every register.
+/// Runs `R`, and preserves every register.
 ///
 /// Compiled code calls it for polls and allocation, which then cost nothing until they happen.
 /// The saved registers lie on the stack, where the collector finds them.
 #[unsafe(naked)]
-pub(crate) unsafe extern "sysv64" fn preserving_stub() {
+pub(crate) unsafe extern "sysv64" fn preserving_stub<R: Rare>() {
     naked_asm!(
         "push rbp; mov rbp, rsp; push rax; push rcx; push rdx; push rsi; push rdi; push r8; push r9; push r10; push r11",
         "sub rsp, 264",
@@ -222,11 +222,12 @@ pub(crate) unsafe extern "sysv64" fn preserving_stub() {
         "movups [rsp + 16 * \\n], xmm\\n",
         ".endr",
         "mov rax, [rbp]; mov [r15], rax; mov rax, [rbp + 8]; mov [r15 + 8], rax",
-        "call rsi",
+        "call {target}",
         ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
         "movups xmm\\n, [rsp + 16 * \\n]",
         ".endr",
         "add rsp, 264",
         "pop r11; pop r10; pop r9; pop r8; pop rdi; pop rsi; pop rdx; pop rcx; pop rax; pop rbp; ret",
+        target = sym R::run,
     )
 }

@@ -179,13 +179,13 @@ impl Type {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn layout(self) -> &'static Layout {
         self.force(&self.class_data().layout, Part::Layout)
     }
 
     /// The fields of a class or a virtual, by the index that opcodes use.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn fields(self) -> &'static [Field] {
         if self.kind() == TypeKind::Virtual { self.structure().fields } else { self.layout().fields }
     }

@@ -18,6 +18,8 @@ struct FunctionData {
     /// In HashLink, the type before its first argument was bound. Types are shared here, so ask the closure's callee.
     _parent: usize,
     bound: Published<TypeData>,
+    /// Whether compiled code takes each argument in the integer register of its number.
+    is_plain: bool,
 }
 
 // SAFETY: `params` points at immutable types.
@@ -25,7 +27,12 @@ unsafe impl Sync for FunctionData {}
 
 impl FunctionData {
     const fn new(params: &'static [Type], arity: i32, result: Type) -> Self {
-        Self { params: params.as_ptr(), result, arity, _parent: 0, bound: Published::none() }
+        let (mut is_plain, mut index) = (params.len() <= crate::platform::INT_ARGUMENTS, 0);
+        while index < params.len() {
+            is_plain &= !params[index].0.class.is_float() && params[index].0.class.size() != 0;
+            index += 1;
+        }
+        Self { params: params.as_ptr(), result, arity, _parent: 0, bound: Published::none(), is_plain }
     }
 }
 
@@ -85,6 +92,11 @@ impl Type {
     #[inline]
     pub(crate) fn result(self) -> Type {
         self.function_data().result
+    }
+
+    #[inline(always)]
+    pub(in crate::runtime) fn takes_only_integers(self) -> bool {
+        self.function_data().is_plain
     }
 
     /// The type of a closure that binds this function's first argument.

@@ -166,8 +166,6 @@ impl Type {
     /// ancestor of `T`, or `T` itself, exactly when word number `C.depth()` of `T` is `C`.
     pub(crate) const DISPLAY_OFFSET: usize = offset_of!(TypeData, display);
     pub(crate) const DISPLAY_LEN: usize = 8;
-    /// The word that a [`super::FieldCache`] recognises a class or virtual by.
-    pub(crate) const MEMBERS_OFFSET: usize = offset_of!(TypeData, members);
 
     /// The abstract type of memory that C code allocates without naming one.
     pub(crate) const ABSTRACT: Self = {

@@ -1,0 +1,41 @@
+//! A memory barrier in two halves, for a side that runs often and one that runs seldom.
+//!
+//! Together they order accesses as two full fences would. The seldom side has the system fence every running thread.
+
+use std::sync::Once;
+use std::sync::atomic::{AtomicBool, Ordering, compiler_fence, fence};
+
+static IS_ASYMMETRIC: AtomicBool = AtomicBool::new(false);
+
+/// Must come before a thread's first use of either half. It is quickest while the process has one thread.
+pub(crate) fn prepare_barriers() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| IS_ASYMMETRIC.store(register(), Ordering::Relaxed));
+}
+
+#[inline(always)]
+pub(crate) fn light_barrier() {
+    if IS_ASYMMETRIC.load(Ordering::Relaxed) { compiler_fence(Ordering::SeqCst) } else { fence(Ordering::SeqCst) }
+}
+
+pub(crate) fn heavy_barrier() {
+    fence(Ordering::SeqCst);
+    if IS_ASYMMETRIC.load(Ordering::Relaxed) {
+        fence_all_threads();
+    }
+}
+
+fn membarrier(command: libc::c_int) -> bool {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
+}
+
+fn register() -> bool {
+    membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
+}
+
+fn fence_all_threads() {
+    // A forked child has to register again.
+    let fence = || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
+    assert!(fence() || register() && fence(), "the system goes on serving barriers");
+}

@@ -144,12 +144,12 @@ fn precompile(folder: &Folder) -> Result {
     build(folder, PROGRAM)?;
     assert!(text(folder, &["precompile", "main.hl"])?.contains("main.hl.code"));
     for mode in ["tiered", "jit"] {
-        assert!(matches!(run(mode, OUTPUT)?, [0, 1..]));
+        assert!(matches!(run(mode, OUTPUT)?, [0, (1..)]));
     }
     build(folder, &PROGRAM.replace("n * 3", "n * 4"))?;
-    assert!(matches!(run("jit", "[5,299995,[]]\n")?, [1, 1..]));
+    assert!(matches!(run("jit", "[5,299995,[]]\n")?, [1, (1..)]));
     fs::write(folder.join("main.hl.code"), "damaged")?;
-    assert!(matches!(run("jit", "[5,299995,[]]\n")?, [1.., 0]));
+    assert!(matches!(run("jit", "[5,299995,[]]\n")?, [(1..), 0]));
     Ok(())
 }
 

@@ -195,9 +195,9 @@ impl Regions {
     fn reserve(bytes: usize) -> io::Result<Self> {
         let blocks = bytes / BLOCK_BYTES;
         Ok(Self {
-            heap: platform::reserve(bytes)?,
-            infos: platform::reserve(blocks * mem::size_of::<Bits>())?,
-            marks: platform::reserve(blocks * mem::size_of::<BlockMarks>())?,
+            heap: platform::reserve(bytes, platform::Usage::WatchableData)?,
+            infos: platform::reserve(blocks * mem::size_of::<Bits>(), platform::Usage::Data)?,
+            marks: platform::reserve(blocks * mem::size_of::<BlockMarks>(), platform::Usage::Data)?,
             blocks: AtomicUsize::new(0),
         })
     }

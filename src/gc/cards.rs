@@ -4,7 +4,8 @@
 //! Addresses that share a card only cause a needless scan.
 
 use std::ops::Range;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::sync::atomic::Ordering::{Relaxed, Release};
+use std::sync::atomic::{AtomicU8, AtomicU64, fence};
 
 use super::arena::{Arena, BLOCK_BYTES};
 use super::pool::set_runs;
@@ -40,8 +41,8 @@ fn dirty(card: usize) {
 /// `slot` is aligned and valid for writing.
 #[inline(always)]
 pub(crate) unsafe fn write(slot: *mut u64, word: u64) {
-    // SAFETY: the caller guarantees the slot.
-    unsafe { slot.write(word) };
+    // SAFETY: the caller guarantees the slot. The release lets a thread that finds an object also find its type.
+    unsafe { AtomicU64::from_ptr(slot) }.store(word, Release);
     dirty(slot as usize >> CARD_SHIFT);
 }
 
@@ -51,6 +52,7 @@ pub(crate) unsafe fn write(slot: *mut u64, word: u64) {
 /// As for [`std::ptr::copy`].
 #[inline]
 pub(crate) unsafe fn copy(dst: *mut u8, src: *const u8, len: usize) {
+    fence(Release);
     // SAFETY: the caller guarantees the ranges.
     unsafe { std::ptr::copy(src, dst, len) };
     written(dst, len);

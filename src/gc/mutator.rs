@@ -296,7 +296,8 @@ impl Mutator {
         // SAFETY: the owner changes them only while it runs.
         let snapshots = unsafe { &*self.snapshots.get() }.iter().map(|snapshot| snapshot.words.as_ptr_range());
         let snapshots = snapshots.map(|words| words.start as usize..words.end as usize);
-        stack.into_iter().chain(Some(self.extra_roots.get().0..self.extra_roots.get().1)).chain(snapshots)
+        let extra = self.extra_roots.get().0..self.extra_roots.get().1;
+        stack.into_iter().chain(self.suspension.registers()).chain([extra]).chain(snapshots)
     }
 }
 

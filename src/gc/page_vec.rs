@@ -48,7 +48,9 @@ impl<T: Copy> PageVec<T> {
     #[cold]
     fn grow(&mut self) {
         let bytes = FIRST_BYTES.max(2 * self.capacity * size_of::<T>());
-        let Ok(pages) = platform::reserve(bytes).and_then(|pages| pages.commit(0..bytes).map(|()| pages)) else {
+        let Ok(pages) =
+            platform::reserve(bytes, platform::Usage::Data).and_then(|pages| pages.commit(0..bytes).map(|()| pages))
+        else {
             handle_alloc_error(Layout::for_value(self.as_slice()))
         };
         let items = NonNull::new(pages.as_ptr().cast::<T>()).expect("a reservation is not at address zero");

@@ -77,7 +77,7 @@ pub(crate) fn load(processor: &Processor, batch: Vec<Compiled>) -> io::Result<Ve
     let mut module = JITModule::new(builder);
     let ids = batch.iter().map(|function| define(&mut module, function)).collect::<Result<Vec<_>, _>>();
     let ids = ids.and_then(|ids| Ok(module.finalize_definitions().map(|()| ids)?)).map_err(io::Error::other)?;
-    pages.make_executable(size)?;
+    pages.make_executable()?;
 
     let pages = Arc::new(pages);
     let loaded = batch.into_iter().zip(ids).map(|(function, id)| {

@@ -29,7 +29,12 @@ pub(crate) struct Processor {
 impl Processor {
     /// This machine's, with all its features.
     pub(crate) fn host() -> Processor {
-        Self::with(cranelift_native::builder().expect("hlift is built only where Cranelift has a back end"))
+        let mut builder = cranelift_native::builder().expect("hlift is built only where Cranelift has a back end");
+        if !is_x86() {
+            // Stack traces and exceptions look return addresses up as they lie in the frames.
+            builder.set("sign_return_address", "false").expect("Cranelift knows the flag");
+        }
+        Self::with(builder)
     }
 
     /// The oldest of this machine's kind that shipped code should run on.

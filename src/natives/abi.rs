@@ -225,11 +225,13 @@ macro_rules! bodies {
         {
             const CLASSES: &[Class] = &[Out::Output::CLASS, $($Arg::CLASS),*];
             const SHIM: *const () = {
-                unsafe extern "C" fn shim<Function: Body<($($Arg,)*)>, Raw: Value, $($Arg: Param),*>(
-                    $($arg: $Arg::Raw),*
-                ) -> Raw {
-                    // SAFETY: linking checked the caller's types against the signature, which gives the result's too.
-                    runtime::guard(|| unsafe { Ok(Raw::from_word(Function::invoke(&[$($arg.to_word()),*])?)) })
+                crate::platform::helper_abi! {
+                    unsafe fn shim<Function: Body<($($Arg,)*)>, Raw: Value, $($Arg: Param),*>(
+                        $($arg: $Arg::Raw),*
+                    ) -> Raw {
+                        // SAFETY: linking checked the caller's types against the signature, the result's too.
+                        runtime::guard(|| unsafe { Ok(Raw::from_word(Function::invoke(&[$($arg.to_word()),*])?)) })
+                    }
                 }
                 shim::<Function, <Out::Output as Param>::Raw, $($Arg),*> as *const ()
             };

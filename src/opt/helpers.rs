@@ -52,10 +52,12 @@ macro_rules! helpers {
     ($($(#[$doc:meta])* fn $name:ident($($arg:ident: $ty:ty),*) $body:block)*) => {$(
         $(#[$doc])*
         pub(crate) fn $name() -> Helper {
-            extern "C" fn entry($($arg: Word),*) -> Word {
-                // SAFETY: the builder passes each helper the values that it declares.
-                $(let $arg = unsafe { <$ty as Argument>::of($arg) };)*
-                runtime::guard(|| -> Result<_> { $body }).to_word()
+            platform::helper_abi! {
+                fn entry($($arg: Word),*) -> Word {
+                    // SAFETY: the builder passes each helper the values that it declares.
+                    $(let $arg = unsafe { <$ty as Argument>::of($arg) };)*
+                    runtime::guard(|| -> Result<_> { $body }).to_word()
+                }
             }
             Helper { name: stringify!($name), address: entry as *const () as usize }
         }
@@ -69,9 +71,7 @@ macro_rules! rare_helpers {
         pub(crate) fn $name() -> Helper {
             struct Body;
             impl platform::Rare for Body {
-                extern "C" fn run() {
-                    runtime::guard(|| $body)
-                }
+                platform::helper_abi! { fn run() { runtime::guard(|| $body) } }
             }
             Helper { name: stringify!($name), address: platform::preserving_stub::<Body> as *const () as usize }
         }
@@ -154,8 +154,6 @@ fn serve_allocation(request: Word) -> Result<Word> {
 
 /// Takes and gives floats.
 pub(super) fn float_remainder() -> Helper {
-    extern "C" fn entry(a: f64, b: f64) -> f64 {
-        a % b
-    }
+    platform::helper_abi! { fn entry(a: f64, b: f64) -> f64 { a % b } }
     Helper { name: "float_remainder", address: entry as *const () as usize }
 }

@@ -5,6 +5,8 @@
 use std::sync::Once;
 use std::sync::atomic::{AtomicBool, Ordering, compiler_fence, fence};
 
+use super::os::barrier::{fence_all_threads, register};
+
 static IS_ASYMMETRIC: AtomicBool = AtomicBool::new(false);
 
 /// Must come before a thread's first use of either half. It is quickest while the process has one thread.
@@ -23,19 +25,4 @@ pub(crate) fn heavy_barrier() {
     if IS_ASYMMETRIC.load(Ordering::Relaxed) {
         fence_all_threads();
     }
-}
-
-fn membarrier(command: libc::c_int) -> bool {
-    // SAFETY: the call takes no pointers.
-    unsafe { libc::syscall(libc::SYS_membarrier, command, 0, 0) == 0 }
-}
-
-fn register() -> bool {
-    membarrier(libc::MEMBARRIER_CMD_REGISTER_PRIVATE_EXPEDITED)
-}
-
-fn fence_all_threads() {
-    // A forked child has to register again.
-    let fence = || membarrier(libc::MEMBARRIER_CMD_PRIVATE_EXPEDITED);
-    assert!(fence() || register() && fence(), "the system goes on serving barriers");
 }

@@ -1,20 +1,7 @@
-//! A last word before a fatal signal ends the process.
-//!
-//! A report cannot be made safely: the thread may have stopped inside `malloc` or holding any lock. So it gets a fresh
-//! stack and a deadline, and whatever goes wrong in it, the process still dies of the first signal.
+//! A last word before a fault ends the process.
 
-use std::ffi::{CStr, c_int, c_void};
-use std::ptr;
-use std::sync::OnceLock;
-use std::sync::atomic::Ordering::SeqCst;
-use std::sync::atomic::{AtomicI32, AtomicUsize};
-
-use super::stream::{Standard, Stream};
-use super::{Frame, with_large_stack};
-
-const SIGNALS: [c_int; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTERM];
-const REPORT_STACK_BYTES: usize = 1 << 20;
-const REPORT_SECONDS: u32 = 3;
+use super::Frame;
+pub(crate) use super::os::crash::report_crashes;
 
 /// Why and where a thread was stopped.
 pub(crate) struct Crash<'a> {
@@ -23,90 +10,4 @@ pub(crate) struct Crash<'a> {
     /// The frame pointer, and the instruction that was running.
     pub frame: Frame,
     pub stack_pointer: usize,
-}
-
-static REPORT: OnceLock<fn(&Crash<'_>)> = OnceLock::new();
-static FIRST_THREAD: AtomicUsize = AtomicUsize::new(0);
-static FIRST_SIGNAL: AtomicI32 = AtomicI32::new(0);
-
-/// Has `report` run on the thread that crashes, after buffered output has been written. Call it before the collector
-/// starts, whose handler for faults passes on to the one that it finds.
-pub(crate) fn report_crashes(report: fn(&Crash<'_>)) {
-    if REPORT.set(report).is_ok() {
-        SIGNALS.into_iter().filter(|&signal| !is_ignored(signal)).for_each(handle);
-    }
-}
-
-fn is_ignored(signal: c_int) -> bool {
-    // SAFETY: an all-zero `sigaction` is valid.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(signal, ptr::null(), &mut action);
-        action.sa_sigaction == libc::SIG_IGN
-    }
-}
-
-fn handle(signal: c_int) {
-    // SAFETY: an all-zero `sigaction` is valid, and the handler has the type that the flags say.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        action.sa_sigaction = on_signal as *const () as usize;
-        action.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK;
-        libc::sigaction(signal, &action, ptr::null_mut());
-    }
-}
-
-fn unblock(signal: c_int) {
-    // SAFETY: the set is initialised before it is read.
-    unsafe {
-        let mut set = std::mem::zeroed();
-        libc::sigemptyset(&mut set);
-        libc::sigaddset(&mut set, signal);
-        libc::pthread_sigmask(libc::SIG_UNBLOCK, &set, ptr::null_mut());
-    }
-}
-
-extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
-    // SAFETY: none of these calls has preconditions, and the system passes the thread's context.
-    unsafe {
-        let this_thread = libc::pthread_self() as usize;
-        match FIRST_THREAD.compare_exchange(0, this_thread, SeqCst, SeqCst) {
-            Ok(_) => {
-                FIRST_SIGNAL.store(signal, SeqCst);
-                handle(libc::SIGALRM);
-                SIGNALS.into_iter().chain([libc::SIGALRM]).for_each(unblock);
-                libc::alarm(REPORT_SECONDS);
-                with_large_stack(REPORT_STACK_BYTES, || report(signal, &*context.cast())).ok();
-            }
-            Err(first) if first != this_thread && signal != libc::SIGALRM => _ = libc::sleep(REPORT_SECONDS),
-            Err(_) => {}
-        }
-        let signal = FIRST_SIGNAL.load(SeqCst);
-        libc::signal(signal, libc::SIG_DFL);
-        unblock(signal);
-        libc::raise(signal);
-    }
-}
-
-fn report(signal: c_int, context: &libc::ucontext_t) {
-    // Not every stream: a thread that waits for input holds that stream's lock.
-    Stream::standard(Standard::Output).flush();
-    // SAFETY: the text of a known signal is static.
-    let description = unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_str().unwrap_or_default();
-    let [return_address, pointer, stack_pointer] = registers(context);
-    if let Some(report) = REPORT.get() {
-        report(&Crash { signal, description, frame: Frame { pointer, return_address }, stack_pointer });
-    }
-}
-
-/// The program counter, the frame pointer and the stack pointer.
-#[cfg(target_arch = "x86_64")]
-fn registers(context: &libc::ucontext_t) -> [usize; 3] {
-    [libc::REG_RIP, libc::REG_RBP, libc::REG_RSP].map(|register| context.uc_mcontext.gregs[register as usize] as usize)
-}
-
-/// The program counter, the frame pointer and the stack pointer.
-#[cfg(target_arch = "aarch64")]
-fn registers(context: &libc::ucontext_t) -> [usize; 3] {
-    [context.uc_mcontext.pc, context.uc_mcontext.regs[29], context.uc_mcontext.sp].map(|register| register as usize)
 }

@@ -1,29 +1,43 @@
 //! Everything that differs by operating system or processor.
+//!
+//! A file here holds what all systems share of one topic. `unix/` and `windows/` each fill in the rest, under the same
+//! names, and `call/` has a file for each processor.
 
-pub(crate) mod c_support;
+#[cfg(not(any(
+    all(target_os = "linux", target_env = "gnu", any(target_arch = "x86_64", target_arch = "aarch64")),
+    all(target_os = "windows", target_arch = "x86_64"),
+    all(target_os = "macos", target_arch = "aarch64"),
+)))]
+compile_error!("hlift runs on Linux with glibc (x86-64, AArch64), Windows (x86-64) and macOS (Apple Silicon) only");
+
+#[cfg(unix)]
+mod unix;
+#[cfg(unix)]
+use unix as os;
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+use windows as os;
+
 pub(crate) mod calendar;
 pub(crate) mod child;
 pub(crate) mod crash;
 pub(crate) mod files;
 pub(crate) mod library;
-pub(crate) mod network;
-pub(crate) mod os_text;
 pub(crate) mod readiness;
 pub(crate) mod stream;
-pub(crate) mod system;
 
 mod barrier;
 mod call;
 mod memory;
 mod registers;
 mod stack;
-mod suspend;
-mod write_watch;
 
 pub(crate) use barrier::*;
 pub(crate) use call::*;
 pub(crate) use memory::*;
+pub(crate) use os::suspend::Suspension;
+pub(crate) use os::write_watch::WriteWatch;
+pub(crate) use os::{c_support, network, os_text, system};
 pub(crate) use registers::*;
 pub(crate) use stack::*;
-pub(crate) use suspend::*;
-pub(crate) use write_watch::*;

@@ -3,16 +3,12 @@
 //! C's streams, not Rust's: native libraries share the standard ones, so that their output stays in order with
 //! ours, and the C library writes out whatever a program left unflushed when the process exits.
 
-use std::ffi::{CString, c_int};
+use std::ffi::c_int;
 use std::io::{self, SeekFrom};
-use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::ptr::NonNull;
 
-unsafe extern "C" {
-    static stdout: *mut libc::FILE;
-    static stderr: *mut libc::FILE;
-}
+use super::os::stream as os;
 
 #[derive(Clone, Copy)]
 pub(crate) enum Access {
@@ -41,30 +37,20 @@ unsafe impl Send for Stream {}
 
 impl Stream {
     /// A stream that is not `binary` translates line ends, on systems that do so.
-    pub(crate) fn open(path: &Path, access: Access, _binary: bool) -> io::Result<Stream> {
-        let path = CString::new(path.as_os_str().as_bytes())?;
-        // `e` keeps the file from leaking into child processes.
+    pub(crate) fn open(path: &Path, access: Access, is_binary: bool) -> io::Result<Stream> {
         let mode = match access {
-            Access::Read => c"re",
-            Access::Write => c"we",
-            Access::Append => c"ae",
-            Access::Update => c"r+e",
+            Access::Read => "r",
+            Access::Write => "w",
+            Access::Append => "a",
+            Access::Update => "r+",
         };
-        // SAFETY: both strings end in NUL.
-        let file = unsafe { libc::fopen(path.as_ptr(), mode.as_ptr()) };
+        let file = os::open(path, mode, is_binary)?;
         NonNull::new(file).map(|file| Stream { file, owned: true }).ok_or_else(io::Error::last_os_error)
     }
 
     /// One of the process's own streams, which dropping the result leaves open.
     pub(crate) fn standard(which: Standard) -> Stream {
-        // SAFETY: the C library sets these before any code of ours runs.
-        let file = unsafe {
-            match which {
-                Standard::Output => stdout,
-                Standard::Error => stderr,
-            }
-        };
-        Stream { file: NonNull::new(file).expect("C has its standard streams"), owned: false }
+        Stream { file: NonNull::new(os::standard(which)).expect("C has its standard streams"), owned: false }
     }
 
     /// Fills `buffer`, unless the file ends or fails first. Returns how much it read.
@@ -78,6 +64,9 @@ impl Stream {
 
     /// Writes all of `bytes`, unless the file fails first. Returns how much it wrote.
     pub(crate) fn write(&mut self, bytes: &[u8]) -> usize {
+        if let Some(count) = (!self.owned).then(|| os::write_to_console(self.file.as_ptr(), bytes)).flatten() {
+            return count;
+        }
         self.transfer(bytes.len(), |file, done| {
             let rest = &bytes[done..];
             // SAFETY: the stream is open, and `rest` has the length given.
@@ -110,12 +99,12 @@ impl Stream {
             SeekFrom::End(offset) => (offset, libc::SEEK_END),
         };
         // SAFETY: the stream is open.
-        unsafe { libc::fseeko(self.file.as_ptr(), offset, origin) == 0 }
+        unsafe { os::seek(self.file.as_ptr(), offset, origin) == 0 }
     }
 
     pub(crate) fn position(&mut self) -> Option<u64> {
         // SAFETY: the stream is open.
-        u64::try_from(unsafe { libc::ftello(self.file.as_ptr()) }).ok()
+        u64::try_from(unsafe { os::tell(self.file.as_ptr()) }).ok()
     }
 
     /// Whether a read has run into the end since the last seek.

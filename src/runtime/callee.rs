@@ -222,26 +222,32 @@ pub(crate) fn exit_to(target: usize) -> usize {
     thunks::exit_thunk(target)
 }
 
+#[inline(always)]
+fn call_implementation(slot: &Slot, registers: &mut Registers) {
+    let result = guard(|| {
+        let thread = Thread::current();
+        let mut places = Places::default();
+        let read = |_, param: Type| {
+            Ok(param.class().truncate(match places.next(param.class()) {
+                Place::Nowhere => 0,
+                Place::Int(index) => registers.ints[index],
+                Place::Float(index) => registers.floats[index],
+                Place::Overflow(index) => thread.overflow_argument(index).get(),
+            }))
+        };
+        with_arguments(slot.ty.params(), None, read, |args| slot.implementation.call(args))
+    });
+    registers.set_result(result);
+}
+
 struct Stubs;
 
 impl Landing for Stubs {
-    unsafe extern "C" fn from_compiled(slot: usize, registers: &mut Registers) {
-        // SAFETY: the thunk passes its own slot.
-        let slot = unsafe { &*(slot as *const Slot) };
-        let result = guard(|| {
-            let thread = Thread::current();
-            let mut places = Places::default();
-            let read = |_, param: Type| {
-                Ok(param.class().truncate(match places.next(param.class()) {
-                    Place::Nowhere => 0,
-                    Place::Int(index) => registers.ints[index],
-                    Place::Float(index) => registers.floats[index],
-                    Place::Overflow(index) => thread.overflow_argument(index).get(),
-                }))
-            };
-            with_arguments(slot.ty.params(), None, read, |args| slot.implementation.call(args))
-        });
-        registers.set_result(result);
+    platform::helper_abi! {
+        unsafe fn from_compiled(slot: usize, registers: &mut Registers) {
+            // SAFETY: the thunk passes its own slot.
+            call_implementation(unsafe { &*(slot as *const Slot) }, registers)
+        }
     }
 
     unsafe extern "C" fn from_c(slot: usize, registers: &mut Registers, stack: *const u64) {

@@ -53,7 +53,7 @@ impl Pool {
         fn out_of_memory<T>(_: std::io::Error) -> T {
             std::alloc::handle_alloc_error(std::alloc::Layout::new::<[u8; SLOT_DISTANCE]>())
         }
-        let mut pages = CodePages::new(2 * SLOT_DISTANCE).unwrap_or_else(out_of_memory);
+        let pages = CodePages::new(2 * SLOT_DISTANCE).unwrap_or_else(out_of_memory);
         // SAFETY: the pages are new, and so still writable.
         let (thunks, _) = unsafe { &mut *pages.bytes() }[..SLOT_DISTANCE].as_chunks_mut::<THUNK_SIZE>();
         for (word, address) in thunks[0].chunks_mut(size_of::<usize>()).zip((self.header)()) {
@@ -62,12 +62,11 @@ impl Pool {
         for (index, thunk) in thunks.iter_mut().enumerate().skip(1) {
             (self.write)(thunk, -((index * THUNK_SIZE) as isize));
         }
-        pages.make_executable(SLOT_DISTANCE).unwrap_or_else(out_of_memory);
-        pages.leak()
+        pages.leak(SLOT_DISTANCE).unwrap_or_else(out_of_memory)
     }
 }
 
-static EXITS: Pool = Pool::new(|thunk, _| platform::write_exit_thunk(thunk), || [0; 2]);
+static EXITS: Pool = Pool::new(platform::write_exit_thunk, || [platform::exit_stub(), 0]);
 
 /// The thunk that records a compiled caller's frame and jumps to `target`. Targets are hlift's own functions, so the
 /// thunks are few and kept for good.

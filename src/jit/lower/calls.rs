@@ -75,7 +75,8 @@ impl Lowering<'_> {
             }
             // It neither throws nor looks at the stack, so it needs no record of the frame.
             Target::Helper(helper) if call.effects == Effects::Pure => {
-                Destination::Computed(self.address(helper.address, false))
+                let function = Destination::Computed(self.address(helper.address, false));
+                return self.emit_call(CallConv::SystemV, function, &args, result, call.site, None);
             }
             Target::Helper(helper) => return self.call_helper(helper, &args, result, call.site, landing),
             Target::Itself => Destination::Near(Address::Itself),

@@ -7,7 +7,7 @@ use super::{Lowering, machine_type};
 use crate::gc::{self, Mutator};
 use crate::opt::ir::{Allocation, Block, Inst, Storage, Value};
 use crate::opt::{Access, Slot, helpers};
-use crate::platform::Class;
+use crate::platform::{Class, KEEPS_STORE_ORDER};
 use crate::runtime::{BOOLS, Dyn, SMALL_INTS, SMALLEST_INT, Thread, Word};
 
 /// Bytes may be read at any alignment.
@@ -55,9 +55,17 @@ impl Lowering<'_> {
 
     pub(super) fn store(&mut self, Access { base, slot }: Access, stored: Value) {
         let base = self.value(base);
-        self.store_value(base, slot, stored);
-        if slot.is_traced && !matches!(self.graph[stored], Inst::Const(_) | Inst::Address(_)) {
+        let may_be_new = slot.is_traced && !matches!(self.graph[stored], Inst::Const(_) | Inst::Address(_));
+        if KEEPS_STORE_ORDER || !may_be_new {
+            self.store_value(base, slot, stored);
+        }
+        if may_be_new {
             let address = self.builder.ins().iadd_imm_s(base, i64::from(slot.offset));
+            if !KEEPS_STORE_ORDER {
+                // A thread that finds the object must also find its type.
+                let object = self.value(stored);
+                self.builder.ins().atomic_store(flags(), object, address);
+            }
             let card = self.builder.ins().ushr_imm_u(address, i64::from(gc::CARD_SHIFT));
             let card = self.builder.ins().band_imm_u(card, gc::CARD_MASK as i64);
             let cards = self.load_from_thread(Thread::MUTATOR_OFFSET + Mutator::CARDS_OFFSET, Class::I64);

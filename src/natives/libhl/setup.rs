@@ -1,6 +1,8 @@
 //! What `hl.h` offers to a program that builds a virtual machine around `libhl`, or to tools that look inside one.
 
-use std::cell::UnsafeCell;
+use std::sync::atomic::AtomicUsize;
+
+use parking_lot::Mutex;
 
 use super::{Plain, c_address, calls, errors, plain};
 use crate::natives::abi::{Native, natives};
@@ -48,9 +50,10 @@ struct Setup {
 
 /// The addresses of `hl_setup`, which describes the first instance that loaded a library, and `hl_track`.
 pub(super) fn data(settings: &Settings) -> [(&'static str, usize); 2] {
-    fn leak<T>(value: T) -> usize {
-        Box::leak(Box::new(UnsafeCell::new(value))).get() as usize
-    }
+    static SETUP: Mutex<Option<Setup>> = Mutex::new(None);
+    // With its flags clear, the macros that would call the tracker do nothing.
+    static TRACK: [AtomicUsize; 5] = [const { AtomicUsize::new(0) }; 5];
+
     let args: Vec<_> = settings.args.iter().map(|arg| leak_os_text(arg)).chain([0]).collect();
     let setup = Setup {
         file_path: leak_os_text(settings.program.as_os_str()),
@@ -62,6 +65,5 @@ pub(super) fn data(settings: &Settings) -> [(&'static str, usize); 2] {
         static_call: c_address(&calls::STATIC_CALL[0]),
         ..Setup::default()
     };
-    // With its flags clear, the macros that would call the tracker do nothing.
-    [("hl_setup", leak(setup)), ("hl_track", leak([0usize; 5]))]
+    [("hl_setup", std::ptr::from_mut(SETUP.lock().insert(setup)) as usize), ("hl_track", TRACK.as_ptr() as usize)]
 }

@@ -1,7 +1,7 @@
 //! `Sys.command` and `sys.io.Process`.
 
-use std::io::{BufReader, ErrorKind, PipeReader, Read};
-use std::process::{Child, ChildStdin, ExitStatus};
+use std::io::{BufReader, ErrorKind, PipeReader, PipeWriter, Read};
+use std::process::{Child, ExitStatus};
 use std::time::Instant;
 
 use parking_lot::Mutex;
@@ -31,7 +31,7 @@ pub(super) const NATIVES: &[Native] = natives![
 /// Each part has its own lock, so that threads can serve the pipes side by side. A closed pipe is `None`.
 struct Process {
     child: Mutex<Child>,
-    input: Mutex<Option<ChildStdin>>,
+    input: Mutex<Option<PipeWriter>>,
     output: Source,
     errors: Source,
 }
@@ -95,9 +95,9 @@ unsafe fn process_run(program: Bytes, arguments: Option<Array>, detached: bool) 
     let Ok(piped) = gc::blocking(|| child::start(&program, arguments.as_deref(), detached)) else { return Ok(None) };
     let process = Process {
         child: Mutex::new(piped.child),
-        input: Mutex::new(piped.input),
-        output: Mutex::new(piped.output.map(BufReader::new)),
-        errors: Mutex::new(piped.errors.map(BufReader::new)),
+        input: Mutex::new(Some(piped.input)),
+        output: Mutex::new(Some(BufReader::new(piped.output))),
+        errors: Mutex::new(Some(BufReader::new(piped.errors))),
     };
     Abstract::new(process).map(Some)
 }

@@ -1,6 +1,7 @@
 //! The one range of addresses that holds all generated code, so that any of it can reach any other with a near call.
 
-use crate::platform::{Protection, Reservation, discard, page_size, protect, reserve};
+use crate::platform::os::code;
+use crate::platform::{Reservation, Usage, page_size, reserve};
 use parking_lot::Mutex;
 use std::collections::BTreeMap;
 use std::io;
@@ -27,16 +28,18 @@ impl CodePages {
         let mut guard = SPACE.lock();
         let space = match &mut *guard {
             Some(space) => space,
-            None => guard.insert(CodeSpace { reservation: reserve(SIZE)?, unused: BTreeMap::from([(0, SIZE)]) }),
+            None => guard
+                .insert(CodeSpace { reservation: reserve(SIZE, Usage::Code)?, unused: BTreeMap::from([(0, SIZE)]) }),
         };
         let (&start, &end) =
             space.unused.iter().find(|&(start, end)| end - start >= len).ok_or(io::ErrorKind::OutOfMemory)?;
-        space.reservation.commit(start..start + len)?;
+        let address = space.reservation.addresses().start + start;
+        // SAFETY: the pages are unused.
+        unsafe { code::open(address as *mut u8, len) }?;
         space.unused.remove(&start);
         if start + len < end {
             space.unused.insert(start + len, end);
         }
-        let address = space.reservation.addresses().start + start;
         Ok(CodePages { addresses: address..address + len })
     }
 
@@ -45,18 +48,22 @@ impl CodePages {
         std::ptr::slice_from_raw_parts_mut(self.addresses.start as *mut u8, self.addresses.len())
     }
 
-    /// Turns the pages that hold the first `len` bytes into code, visible to every thread.
-    pub(crate) fn make_executable(&mut self, len: usize) -> io::Result<()> {
-        let start = self.addresses.start as *mut u8;
-        let len = len.next_multiple_of(page_size()).min(self.addresses.len());
+    /// Turns the pages into code, visible to every thread. Until then, this thread must run no generated code.
+    pub(crate) fn make_executable(&mut self) -> io::Result<()> {
         // SAFETY: the pages are ours, and have been written in full.
-        unsafe { protect(start, len, Protection::ReadExecute) }?;
-        super::cpu::publish_code(start, len)
+        unsafe { code::seal(self.addresses.start as *mut u8, self.addresses.len()) }
     }
 
-    /// Keeps the pages for good, and returns their address.
-    pub(crate) fn leak(self) -> usize {
-        std::mem::ManuallyDrop::new(self).addresses.start
+    /// Keeps the first `len` bytes as code and the rest as zeroed data, for good, and returns their address.
+    pub(crate) fn leak(self, len: usize) -> io::Result<usize> {
+        assert!(len.is_multiple_of(page_size()) && len < self.addresses.len(), "code and data share no page");
+        let start = self.addresses.start as *mut u8;
+        // SAFETY: the pages are ours, and the code has been written in full.
+        unsafe {
+            code::keep_as_data(start.add(len), self.addresses.len() - len)?;
+            code::seal(start, len)?;
+        }
+        Ok(std::mem::ManuallyDrop::new(self).addresses.start)
     }
 }
 
@@ -64,9 +71,7 @@ impl Drop for CodePages {
     fn drop(&mut self) {
         let (address, len) = (self.addresses.start, self.addresses.len());
         // SAFETY: the pages are ours, and their owner no longer runs them.
-        let emptied = unsafe {
-            protect(address as *mut u8, len, Protection::ReadWrite).and_then(|()| discard(address as *mut u8, len))
-        };
+        let emptied = unsafe { code::release(address as *mut u8, len) };
         let (Ok(()), Some(space)) = (emptied, &mut *SPACE.lock()) else { return };
         let mut start = address - space.reservation.addresses().start;
         let end = space.unused.remove(&(start + len)).unwrap_or(start + len);

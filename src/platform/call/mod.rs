@@ -4,17 +4,26 @@
 //! rest in a buffer of the thread. Nothing is ever passed on the stack, so one fixed stub serves every signature and
 //! start-up needs no run of Cranelift.
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
+#[cfg(target_arch = "aarch64")]
+use aarch64 as cpu;
+mod c_abi;
 mod code_space;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
 #[cfg(target_arch = "x86_64")]
 use x86_64 as cpu;
 
+pub(crate) use c_abi::{c_arguments, call_c};
 pub(crate) use code_space::CodePages;
 pub(crate) use cpu::{
-    FALLBACK_OFFSET, FLOAT_ARGUMENTS, INT_ARGUMENTS, bail_out, c_arguments, call_c, enter_compiled, from_c_stub,
-    from_compiled_stub, preserving_stub, resume_at_handler, write_callee_thunk, write_exit_thunk,
+    FALLBACK_OFFSET, KEEPS_STORE_ORDER, bail_out, enter_compiled, exit_stub, from_c_stub, from_compiled_stub,
+    helper_abi, preserving_stub, resume_at_handler, write_callee_thunk, write_exit_thunk,
 };
+
+pub(crate) const INT_ARGUMENTS: usize = 6;
+const FLOAT_ARGUMENTS: usize = 8;
 
 /// How the machine holds a value. Booleans are `U8` and pointers `I64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -130,11 +139,13 @@ pub(crate) const SLOT_DISTANCE: usize = 64 * 1024;
 
 /// What the stubs call in Rust. Each receives the slot of the thunk that was called.
 pub(crate) trait Landing {
-    /// Compiled code called a function that has no compiled code.
-    ///
-    /// # Safety
-    /// Only [`from_compiled_stub`] may call this.
-    unsafe extern "C" fn from_compiled(slot: usize, registers: &mut Registers);
+    helper_abi! {
+        /// Compiled code called a function that has no compiled code.
+        ///
+        /// # Safety
+        /// Only [`from_compiled_stub`] may call this.
+        unsafe fn from_compiled(slot: usize, registers: &mut Registers);
+    }
 
     /// C called a function pointer.
     ///
@@ -145,5 +156,5 @@ pub(crate) trait Landing {
 
 /// What a [`preserving_stub`] calls. Anything that it takes or gives is in the thread.
 pub(crate) trait Rare {
-    extern "C" fn run();
+    helper_abi! { fn run(); }
 }

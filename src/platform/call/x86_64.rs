@@ -1,11 +1,17 @@
 //! The stubs for x86-64. The pinned register is `r15`, and a thunk passes its slot in `r11`.
 
-use super::{Class, Landing, Place, Places, Rare, Registers, SLOT_DISTANCE, THUNK_SIZE};
-use smallvec::SmallVec;
+use super::{Landing, Rare, Registers, SLOT_DISTANCE, THUNK_SIZE};
 use std::arch::naked_asm;
 
-pub(crate) const INT_ARGUMENTS: usize = 6;
-pub(crate) const FLOAT_ARGUMENTS: usize = 8;
+/// Whether other threads see one thread's stores in the order that it made them.
+pub(crate) const KEEPS_STORE_ORDER: bool = true;
+
+/// Declares a function that compiled code calls. Cranelift's convention has System V's registers, also on Windows.
+macro_rules! helper_abi {
+    ($(#[$attribute:meta])* fn $($rest:tt)*) => { $(#[$attribute])* extern "sysv64" fn $($rest)* };
+    ($(#[$attribute:meta])* unsafe fn $($rest:tt)*) => { $(#[$attribute])* unsafe extern "sysv64" fn $($rest)* };
+}
+pub(crate) use helper_abi;
 
 /// Where in a callee's thunk the entry points while there is no compiled code.
 pub(crate) const FALLBACK_OFFSET: usize = 13;
@@ -31,15 +37,15 @@ pub(crate) fn write_callee_thunk(thunk: &mut [u8; THUNK_SIZE], stubs: isize) {
 }
 
 /// Writes a thunk that records the calling frame, then jumps to the address in its slot.
-pub(crate) fn write_exit_thunk(thunk: &mut [u8; THUNK_SIZE]) {
+pub(crate) fn write_exit_thunk(thunk: &mut [u8; THUNK_SIZE], _stubs: isize) {
     // mov [r15], rbp; mov rax, [rsp]; mov [r15 + 8], rax; jmp [slot]
     const CODE: &[u8] = &[0x49, 0x89, 0x2F, 0x48, 0x8B, 0x04, 0x24, 0x49, 0x89, 0x47, 0x08, 0xFF, 0x25];
     assemble(thunk, &[(CODE, SLOT_DISTANCE as isize)]);
 }
 
-/// Makes new code visible to every core. On x86-64, instruction caches are coherent already.
-pub(super) fn publish_code(_start: *const u8, _len: usize) -> std::io::Result<()> {
-    Ok(())
+/// What an exit thunk finds at `stubs`. Here it needs no help.
+pub(crate) fn exit_stub() -> usize {
+    0
 }
 
 /// Opens a frame that [`bail_out`] can leave, with `rsi` kept at `[rbp - 48]` and `rbp` stored at `[rdx]`.
@@ -55,21 +61,25 @@ macro_rules! close_boundary {
     };
 }
 
-/// Calls `r11` with the [`Registers`] at `rsi`, stores its result there and reports success.
-macro_rules! call_with_registers {
+/// Loads the argument registers from the [`Registers`] at `rsi`.
+macro_rules! load_system_v {
     () => {
         "movq xmm0, [rsi + 64]; movq xmm1, [rsi + 72]; movq xmm2, [rsi + 80]; movq xmm3, [rsi + 88]
          movq xmm4, [rsi + 96]; movq xmm5, [rsi + 104]; movq xmm6, [rsi + 112]; movq xmm7, [rsi + 120]
          mov rdi, [rsi]; mov rdx, [rsi + 16]; mov rcx, [rsi + 24]; mov r8, [rsi + 32]; mov r9, [rsi + 40]
-         mov rsi, [rsi + 8]
-         call r11
-         mov rsi, [rbp - 48]; mov [rsi], rax; movq [rsi + 64], xmm0
-         mov eax, 1"
+         mov rsi, [rsi + 8]"
+    };
+}
+
+/// Calls `r11`, stores its result in the boundary's [`Registers`] and reports success.
+macro_rules! call_and_keep_result {
+    () => {
+        "call r11; mov rsi, [rbp - 48]; mov [rsi], rax; movq [rsi + 64], xmm0; mov eax, 1"
     };
 }
 
 /// Calls `{target}` with the slot, the argument registers as [`Registers`], and the stack arguments.
-macro_rules! call_with_spilled_registers {
+macro_rules! land_system_v {
     () => {
         "push rbp; mov rbp, rsp; sub rsp, 128
          mov [rsp], rdi; mov [rsp + 8], rsi; mov [rsp + 16], rdx; mov [rsp + 24], rcx
@@ -79,6 +89,32 @@ macro_rules! call_with_spilled_registers {
          mov rdi, r11; mov rsi, rsp; lea rdx, [rbp + 16]
          call {target}
          mov rax, [rsp]; movq xmm0, [rsp + 64]
+         leave; ret"
+    };
+}
+
+#[cfg(unix)]
+use {land_system_v as land_c, load_system_v as load_c};
+
+/// The callee owns the 32 bytes above its return address.
+#[cfg(windows)]
+macro_rules! load_c {
+    () => {
+        "movq xmm0, [rsi + 64]; movq xmm1, [rsi + 72]; movq xmm2, [rsi + 80]; movq xmm3, [rsi + 88]
+         mov rcx, [rsi]; mov rdx, [rsi + 8]; mov r8, [rsi + 16]; mov r9, [rsi + 24]
+         sub rsp, 32"
+    };
+}
+
+#[cfg(windows)]
+macro_rules! land_c {
+    () => {
+        "push rbp; mov rbp, rsp; sub rsp, 160
+         mov [rsp + 32], rcx; mov [rsp + 40], rdx; mov [rsp + 48], r8; mov [rsp + 56], r9
+         movq [rsp + 96], xmm0; movq [rsp + 104], xmm1; movq [rsp + 112], xmm2; movq [rsp + 120], xmm3
+         mov rcx, r11; lea rdx, [rsp + 32]; lea r8, [rbp + 48]
+         call {target}
+         mov rax, [rsp + 32]; movq xmm0, [rsp + 96]
          leave; ret"
     };
 }
@@ -101,11 +137,18 @@ pub(crate) unsafe extern "sysv64" fn enter_compiled(
     boundary: *mut usize,
     context: usize,
 ) -> bool {
-    naked_asm!(open_boundary!(), "mov r11, rdi; mov r15, rcx", call_with_registers!(), close_boundary!())
+    naked_asm!(
+        open_boundary!(),
+        "mov r11, rdi; mov r15, rcx",
+        load_system_v!(),
+        call_and_keep_result!(),
+        close_boundary!()
+    )
 }
 
+/// As [`enter_compiled`], for a C function.
 #[unsafe(naked)]
-unsafe extern "sysv64" fn enter_c(
+pub(super) unsafe extern "sysv64" fn enter_c(
     function: usize,
     registers: &mut Registers,
     boundary: *mut usize,
@@ -118,62 +161,14 @@ unsafe extern "sysv64" fn enter_c(
         "lea rax, [r8 * 8 + 15]; and rax, -16; sub rsp, rax",
         "2: test r8, r8; jz 3f",
         "dec r8; mov rax, [rcx + r8 * 8]; mov [rsp + r8 * 8], rax; jmp 2b",
-        // A variadic callee reads here how many vector registers may be in use.
-        "3: mov eax, 8",
-        call_with_registers!(),
+        "3:",
+        load_c!(),
+        call_and_keep_result!(),
         close_boundary!(),
     )
 }
 
-/// Calls a C function. Returns `None` if it was left through [`bail_out`] with the address stored in `boundary`.
-///
-/// # Safety
-/// `function` must take arguments of these classes.
-pub(crate) unsafe fn call_c(
-    function: usize,
-    arguments: impl Iterator<Item = (Class, u64)>,
-    result: Class,
-    boundary: *mut usize,
-) -> Option<u64> {
-    let mut registers = Registers::default();
-    let mut stack = SmallVec::<[u64; 8]>::new();
-    // System V assigns registers just as compiled code does, and puts the overflow on the stack.
-    let mut places = Places::default();
-    for (class, bits) in arguments {
-        match places.next(class) {
-            Place::Nowhere => {}
-            Place::Int(index) => registers.ints[index] = bits,
-            Place::Float(index) => registers.floats[index] = bits,
-            Place::Overflow(_) => stack.push(bits),
-        }
-    }
-    // SAFETY: the caller vouches for the signature.
-    let returned = unsafe { enter_c(function, &mut registers, boundary, stack.as_ptr(), stack.len()) };
-    returned.then(|| registers.result(result))
-}
-
-/// Reads the arguments that C passed to [`Landing::from_c`].
-///
-/// # Safety
-/// C must have passed arguments of these classes.
-pub(crate) unsafe fn c_arguments(
-    classes: impl Iterator<Item = Class>,
-    registers: &Registers,
-    stack: *const u64,
-) -> impl Iterator<Item = u64> {
-    let mut places = Places::default();
-    classes.map(move |class| {
-        class.truncate(match places.next(class) {
-            Place::Nowhere => 0,
-            Place::Int(index) => registers.ints[index],
-            Place::Float(index) => registers.floats[index],
-            // SAFETY: the caller pushed this argument.
-            Place::Overflow(index) => unsafe { stack.add(index).read() },
-        })
-    })
-}
-
-/// Makes the [`enter_compiled`] or [`call_c`] that stored `boundary` return at once, with failure.
+/// Makes the [`enter_compiled`] or [`call_c`](super::call_c) that stored `boundary` return at once, with failure.
 ///
 /// # Safety
 /// That call must be live on this thread, and no frame below it may have anything to drop.
@@ -200,13 +195,13 @@ pub(crate) unsafe extern "sysv64" fn resume_at_handler(
 /// Where a callee's thunk sends compiled callers while it has no compiled code.
 #[unsafe(naked)]
 pub(crate) unsafe extern "sysv64" fn from_compiled_stub<L: Landing>() {
-    naked_asm!(record_exit!(), call_with_spilled_registers!(), target = sym L::from_compiled)
+    naked_asm!(record_exit!(), land_system_v!(), target = sym L::from_compiled)
 }
 
 /// Where a callee's thunk sends C callers.
 #[unsafe(naked)]
-pub(crate) unsafe extern "sysv64" fn from_c_stub<L: Landing>() {
-    naked_asm!(call_with_spilled_registers!(), target = sym L::from_c)
+pub(crate) unsafe extern "C" fn from_c_stub<L: Landing>() {
+    naked_asm!(land_c!(), target = sym L::from_c)
 }
 
 /// Runs `R`, and preserves every register.

@@ -1,6 +1,6 @@
 //! The smallest 64-bit ELF library: one segment with a name and absolute symbols, and no code.
 
-use super::Export;
+use crate::platform::library::{Export, put};
 
 const MACHINE: u16 = if cfg!(target_arch = "aarch64") { libc::EM_AARCH64 } else { libc::EM_X86_64 };
 const HEADER_SIZE: u16 = 64;
@@ -9,11 +9,6 @@ const SEGMENTS: u16 = 3;
 const SYMBOL_SIZE: u64 = 24;
 /// A multiple of every page size.
 const ALIGNMENT: u64 = 64 << 10;
-
-/// Appends numbers, each in its own width.
-macro_rules! put {
-    ($out:expr; $($number:expr),*) => {{ $($out.extend($number.to_le_bytes());)* }};
-}
 
 pub(super) fn symbols_only(library_name: &str, exports: &[Export]) -> Vec<u8> {
     let mut strings = format!("\0{library_name}\0").into_bytes();

@@ -1,22 +1,22 @@
 //! Shared libraries: where they are looked for, loading them, and standing in for the `libhl` that they import.
-//!
-//! Each system fills in four things: `user_folders`, `system_folders`, `this_process` and [`provide_libhl`].
-
-#[cfg(target_os = "linux")]
-mod elf;
-#[cfg(target_os = "linux")]
-mod linux;
-#[cfg(target_os = "linux")]
-use linux as os;
 
 use std::error::Error;
 use std::path::Path;
 
-pub(crate) use os::{provide_libhl, system_folders, user_folders};
+use super::os::library as os;
+pub(crate) use super::os::library::{provide_libhl, system_folders, user_folders};
+
+/// Appends numbers, each in its own width.
+macro_rules! put {
+    ($out:expr; $($number:expr),*) => {{ $($out.extend($number.to_le_bytes());)* }};
+}
+
+pub(super) use put;
 
 /// One symbol of `libhl`.
 pub(crate) struct Export {
     pub name: String,
+    /// Data must be in a static.
     pub address: usize,
     pub is_function: bool,
 }
@@ -32,7 +32,7 @@ impl Library {
     /// This runs the library's initialisers.
     pub(crate) unsafe fn open(path: &Path) -> Result<Library, String> {
         // SAFETY: the caller's promise.
-        unsafe { libloading::Library::new(path) }.map(Self::keep).map_err(reason)
+        unsafe { os::open(path) }.map(Self::keep).map_err(reason)
     }
 
     /// The executable, with the libraries that it was linked to.
@@ -50,6 +50,6 @@ impl Library {
     }
 }
 
-fn reason(error: libloading::Error) -> String {
+pub(super) fn reason(error: libloading::Error) -> String {
     error.source().unwrap_or(&error).to_string()
 }

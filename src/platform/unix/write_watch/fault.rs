@@ -6,7 +6,8 @@ use std::sync::OnceLock;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 
-use crate::platform::{Protection, Reservation, page_size, protect, reserve};
+use crate::platform::unix::memory::{Protection, protect};
+use crate::platform::{Reservation, Usage, page_size, reserve};
 
 const SIGNAL: libc::c_int = if cfg!(target_os = "macos") { libc::SIGBUS } else { libc::SIGSEGV };
 
@@ -28,7 +29,7 @@ impl FaultWatch {
     /// # Safety
     /// As for [`WriteWatch::new`](super::WriteWatch::new).
     pub(super) unsafe fn install(addresses: Range<usize>) -> Option<&'static Self> {
-        let protected = reserve(addresses.len() / page_size()).ok()?;
+        let protected = reserve(addresses.len() / page_size(), Usage::Data).ok()?;
         protected.commit(0..protected.addresses().len()).ok()?;
         // SAFETY: an all-zero `sigaction` is valid, and the handler is async-signal-safe.
         unsafe {

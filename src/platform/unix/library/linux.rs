@@ -8,22 +8,15 @@ use std::path::{Path, PathBuf};
 
 use libloading::os::unix::{Library, RTLD_GLOBAL, RTLD_LAZY};
 
-use super::{Export, elf, reason};
+use super::elf;
+use crate::platform::library::{Export, reason};
 
-/// The folders that the user has put first.
-pub(crate) fn user_folders() -> Vec<PathBuf> {
-    let path = env::var_os("LD_LIBRARY_PATH").unwrap_or_default();
-    env::split_paths(&path).filter(|folder| !folder.as_os_str().is_empty()).collect()
-}
+pub(super) const PATH_VARIABLE: &str = "LD_LIBRARY_PATH";
 
 /// The folders that libraries are installed in.
 pub(crate) fn system_folders() -> Vec<PathBuf> {
     let multiarch = format!("/usr/lib/{}-linux-gnu", env::consts::ARCH);
     ["/usr/local/lib", "/usr/local/lib64", &multiarch, "/usr/lib64", "/usr/lib"].map(PathBuf::from).into()
-}
-
-pub(super) fn this_process() -> libloading::Library {
-    Library::this().into()
 }
 
 /// Makes every library that is loaded from now on find these symbols in `libhl`.

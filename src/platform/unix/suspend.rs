@@ -7,7 +7,7 @@ use std::ptr;
 use std::sync::Once;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
-use super::stack_pointer;
+use crate::platform::stack_pointer;
 
 const FREE: usize = 0;
 const REQUESTED: usize = 1;
@@ -56,6 +56,11 @@ impl Suspension {
     /// Once the thread has stopped, the address from which its stack holds all its values, registers included.
     pub(crate) fn stack_top(&self) -> Option<usize> {
         Some(self.state.load(SeqCst)).filter(|&state| state > REQUESTED)
+    }
+
+    /// Where else its values are. Here, that is nowhere.
+    pub(crate) fn registers(&self) -> Option<std::ops::Range<usize>> {
+        None
     }
 
     /// Lets the thread go on, or withdraws the request.

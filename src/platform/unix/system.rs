@@ -3,10 +3,11 @@
 use std::ffi::{CStr, OsString};
 use std::time::Duration;
 
-use super::readiness::{self, Event};
+use super::readiness;
+use crate::platform::readiness::Event;
 
 /// As `Sys.systemName` spells it.
-pub(crate) const NAME: &str = "Linux";
+pub(crate) const NAME: &str = if cfg!(target_os = "macos") { "Mac" } else { "Linux" };
 
 /// The user's language and region.
 pub(crate) fn locale() -> Option<OsString> {
@@ -55,10 +56,22 @@ fn read_clock(clock: libc::clockid_t) -> Duration {
 }
 
 /// Bytes of the process that are in physical memory.
+#[cfg(target_os = "linux")]
 pub(crate) fn resident_memory() -> Option<u64> {
     let status = std::fs::read_to_string("/proc/self/status").ok()?;
     let line = status.lines().find_map(|line| line.strip_prefix("VmRSS:"))?;
     Some(line.split_whitespace().next()?.parse::<u64>().ok()? * 1024)
+}
+
+/// Bytes of the process that are in physical memory.
+#[cfg(target_os = "macos")]
+pub(crate) fn resident_memory() -> Option<u64> {
+    // SAFETY: the structure holds only integers, and has the size given.
+    unsafe {
+        let (mut task, size) = (std::mem::zeroed::<libc::proc_taskinfo>(), size_of::<libc::proc_taskinfo>() as i32);
+        let filled = libc::proc_pidinfo(libc::getpid(), libc::PROC_PIDTASKINFO, 0, (&raw mut task).cast(), size);
+        (filled == size).then_some(task.pti_resident_size)
+    }
 }
 
 /// Waits until reading standard input would not block. False if `timeout` passes first.

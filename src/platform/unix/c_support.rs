@@ -5,7 +5,13 @@ use std::ptr;
 
 /// `jmp_buf`.
 #[repr(C)]
-pub(crate) struct JumpBuffer([u64; if cfg!(target_arch = "aarch64") { 39 } else { 25 }]);
+pub(crate) struct JumpBuffer([u64; JUMP_BUFFER_WORDS]);
+
+const JUMP_BUFFER_WORDS: usize = match (cfg!(target_os = "macos"), cfg!(target_arch = "aarch64")) {
+    (true, _) => 24,
+    (false, true) => 39,
+    (false, false) => 25,
+};
 
 unsafe extern "C" {
     /// Makes the `setjmp` that filled the buffer return again.
@@ -18,8 +24,12 @@ unsafe extern "C" {
 
 /// The number by which the system and its debuggers know the current thread.
 pub(crate) fn thread_id() -> i32 {
+    #[cfg(target_os = "linux")]
     // SAFETY: the call has no preconditions.
-    unsafe { libc::gettid() }
+    return unsafe { libc::gettid() };
+    #[cfg(target_os = "macos")]
+    // SAFETY: the current thread is alive.
+    return unsafe { libc::pthread_mach_thread_np(libc::pthread_self()) } as i32;
 }
 
 /// A copy of a path or an argument as the system's C functions take it, which is never freed.

@@ -1,0 +1,88 @@
+//! Starting other programs, and reading how they ended.
+
+use std::ffi::{OsStr, OsString};
+use std::io::{self, PipeReader, PipeWriter, Write};
+use std::os::unix::process::ExitStatusExt;
+use std::process::{Command, ExitStatus};
+use std::time::Duration;
+
+use super::readiness;
+use crate::platform::child::Piped;
+use crate::platform::readiness::Event;
+
+/// A command that has the system's shell run `line`.
+pub(crate) fn shell(line: &OsStr) -> Command {
+    let mut command = Command::new("/bin/sh");
+    command.arg("-c").arg(line);
+    command
+}
+
+/// Starts `program` as `sys.io.Process` does. Without `arguments`, it is a whole command line.
+/// `detached` asks for a console of its own, on systems that have them.
+pub(crate) fn start(program: &OsStr, arguments: Option<&[OsString]>, _detached: bool) -> io::Result<Piped> {
+    let Some(arguments) = arguments else { return Piped::spawn(shell(program)) };
+    let spawn = |mut command: Command| {
+        command.args(arguments);
+        Piped::spawn(command)
+    };
+    spawn(Command::new(program)).or_else(|error| {
+        // HashLink forks before it looks for the program: a script needs no `#!` line,
+        // and a program that cannot be run is a process that fails, not an exception.
+        let script = match error.raw_os_error() {
+            Some(libc::ENOEXEC) => r#"exec "$0" "$@""#,
+            Some(libc::ENOENT | libc::ENOTDIR | libc::EACCES) => {
+                r#"printf 'Command not found : %s\n' "$0" >&2; exit 1"#
+            }
+            _ => return Err(error),
+        };
+        let mut command = shell(script.as_ref());
+        command.arg(program);
+        spawn(command)
+    })
+}
+
+/// Waits until reading `pipe` would not block. False if `timeout` passes first.
+pub(crate) fn wait_for_output(pipe: &PipeReader, timeout: Duration) -> io::Result<bool> {
+    Ok(readiness::wait(&[(pipe, Event::Read)], timeout)?[0])
+}
+
+/// Writes as much as the pipe is sure to take without blocking. `None` if it has no room within `timeout`.
+///
+/// A child that has gone is an error here, where it would raise `SIGPIPE` and end the process.
+pub(crate) fn write_input(pipe: &mut PipeWriter, bytes: &[u8], timeout: Duration) -> io::Result<Option<usize>> {
+    if !readiness::wait(&[(&*pipe, Event::Write)], timeout)?[0] {
+        return Ok(None);
+    }
+    without_signal(pipe, &bytes[..bytes.len().min(libc::PIPE_BUF)]).map(Some)
+}
+
+#[cfg(target_os = "linux")]
+fn without_signal(pipe: &mut PipeWriter, bytes: &[u8]) -> io::Result<usize> {
+    // SAFETY: zeroed sets are valid, every pointer is to a live local or allowed to be null, and the thread's
+    // mask is put back.
+    unsafe {
+        let (mut broken_pipe, mut saved) = (std::mem::zeroed(), std::mem::zeroed());
+        libc::sigemptyset(&mut broken_pipe);
+        libc::sigaddset(&mut broken_pipe, libc::SIGPIPE);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &broken_pipe, &mut saved);
+        let result = pipe.write(bytes);
+        if result.is_err() {
+            libc::sigtimedwait(&broken_pipe, std::ptr::null_mut(), &libc::timespec { tv_sec: 0, tv_nsec: 0 });
+        }
+        libc::pthread_sigmask(libc::SIG_SETMASK, &saved, std::ptr::null_mut());
+        result
+    }
+}
+
+#[cfg(target_os = "macos")]
+fn without_signal(pipe: &mut PipeWriter, bytes: &[u8]) -> io::Result<usize> {
+    const F_SETNOSIGPIPE: libc::c_int = 73;
+    // SAFETY: the descriptor is open.
+    unsafe { libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(pipe), F_SETNOSIGPIPE, 1) };
+    pipe.write(bytes)
+}
+
+/// The signal that ended a program, on systems that have them.
+pub(crate) fn fatal_signal(status: ExitStatus) -> Option<i32> {
+    status.signal()
+}

@@ -26,6 +26,8 @@
 mod bytecode;
 mod capi;
 mod cli;
+#[cfg(any(fuzzing, test))]
+pub mod fuzzing;
 mod gc;
 mod host;
 mod interp;
@@ -37,6 +39,10 @@ mod platform;
 mod reload;
 mod runtime;
 mod service;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/embedding.md")]
+struct EmbeddingPage;
 
 #[doc(hidden)]
 pub use cli::main as command;

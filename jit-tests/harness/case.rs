@@ -1,19 +1,19 @@
 //! A test made of data files: finding it, building it and judging a run.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::{LazyLock, Mutex};
 use std::time::Duration;
-use std::{env, fs};
 
 use crate::directives::Directives;
 use crate::haxe::{self, Haxe, entries, files};
 use crate::mode::{self, Mode};
 use crate::process::{Folder, Outcome, TIMEOUT, first_difference};
-use crate::{Result, expectations, ir, repetition, root};
+use crate::{Result, expectations, ir, repetition, root, target};
 
 pub static HAXE: LazyLock<Result<Haxe>> = LazyLock::new(|| Haxe::find("HAXE", "4.3.6"));
-static OLD_HAXE: LazyLock<Result<Haxe>> = LazyLock::new(|| Haxe::find("HAXE_4_2", "4.2.5"));
+pub static OLD_HAXE: LazyLock<Result<Haxe>> = LazyLock::new(|| Haxe::find("HAXE_4_2", "4.2.5"));
 
 /// Folders of `jit-tests/` that hold no tests.
 const NOT_AREAS: [&str; 7] = ["compare", "embedding", "fuzz", "harness", "measure", "support", "tools"];
@@ -155,7 +155,7 @@ impl Case {
             fs::copy(self.folder().join(file), folder.join(file.file_name().ok_or("`file` takes a file")?))?;
         }
         for library in self.directives.words("library") {
-            build_library(folder, &self.folder().join(library))?;
+            target::build_library(folder, &self.folder().join(library))?;
         }
         let name = stem(&self.source);
         let read = |path: PathBuf| fs::read(&path).map_err(|error| format!("{}: {error}", path.display()));
@@ -204,17 +204,4 @@ fn last_version(source: &str) -> u32 {
     let conditions = source.lines().filter_map(|line| line.split_once("#if").or(line.split_once("#elseif")));
     let words = conditions.flat_map(|(_, condition)| condition.split(|c: char| !c.is_alphanumeric()));
     words.filter_map(|word| word.strip_prefix('v')?.parse().ok()).fold(2, u32::max)
-}
-
-/// Builds `NAME.c` as `NAME.hdll`. Like a real one, it depends on a library called `libhl.so`.
-fn build_library(folder: &Folder, source: &Path) -> Result {
-    let compiler = || {
-        let mut command = Command::new(env::var_os("CC").unwrap_or("cc".into()));
-        command.args(["-shared", "-fPIC", "-O1", "-pthread"]);
-        command
-    };
-    let stub = "logs/libhl.so";
-    folder.step(compiler().args(["-Wl,-soname,libhl.so", "-x", "c", "-", "-o", stub]))?;
-    let library = format!("{}.hdll", stem(source));
-    folder.step(compiler().arg(source).args(["-Wl,--no-as-needed", stub, "-o", &library])).map(drop)
 }

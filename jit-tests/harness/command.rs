@@ -5,11 +5,12 @@ use std::process::{Command, Stdio};
 use std::{env, fs};
 
 use libtest2_mimic::Trial;
+use tinyjson::JsonValue;
 
 use crate::case::HAXE;
 use crate::haxe::files;
 use crate::process::{Folder, TIMEOUT, hlift};
-use crate::{Result, trial};
+use crate::{Result, target, trial};
 
 const PROGRAM: &str = r#"class Main {
 	static function leaf(n:Int) return n * 3;
@@ -23,7 +24,17 @@ pub fn trials() -> Vec<Trial> {
     macro_rules! named {
         ($($test:ident),*) => { [$((stringify!($test), $test as fn(&Folder) -> Result)),*] };
     }
-    let tests = named![arguments, dump, cache_follows_edits, cache_survives_damage, precompile, long_function, watch];
+    let tests = named![
+        arguments,
+        dump,
+        cache_follows_edits,
+        cache_survives_damage,
+        precompile,
+        long_function,
+        watch,
+        bundle,
+        profile
+    ];
     let make = |(name, test): (&str, fn(&Folder) -> Result)| {
         let name = format!("command/{name}");
         trial(name.clone(), move || Folder::with(&name, test))
@@ -216,5 +227,50 @@ fn watch(folder: &Folder) -> Result {
     save(source("'three'", ""))?;
     expect("three3")?;
     assert!(child.0.wait()?.success());
+    Ok(())
+}
+
+fn bundle(folder: &Folder) -> Result {
+    build(folder, PROGRAM)?;
+    let refusal = folder.run(hlift().args(["bundle", "main.hl", "-o", "main.hl"]), "", TIMEOUT)?;
+    assert!(refusal.stderr.contains("its own module"), "{}", refusal.stderr);
+    text(folder, &["bundle", "main.hl", "-o", "my game.exe"])?;
+    fs::remove_file(folder.join("main.hl"))?;
+    let output = folder.step(target::command(folder.join("my game.exe")).args(["--help", "é"]))?;
+    assert_eq!(String::from_utf8(output)?, "[4,299995,[--help,é]]\n");
+    Ok(())
+}
+
+/// The program runs until there must have been samples, so nothing here depends on its speed.
+fn profile(folder: &Folder) -> Result {
+    build(
+        folder,
+        "class Main {
+            static function inlined(x:Float)
+                return x / 3 + 1 / (x + 7) + 1 / (x + 11);
+            static function work(x:Float) { for (i in 0...10000) x = inlined(x); return x; }
+            static function main() {
+                var end = Sys.cpuTime() + 0.5, x = 1.0, kept = [for (i in 0...100000) [i]];
+                while (Sys.cpuTime() < end) x = work(x);
+                while (Sys.cpuTime() < end + 0.5) hl.Gc.major();
+                Sys.exit(kept.length == 0 ? 1 : 0);
+            }
+        }",
+    )?;
+    for mode in ["jit", "interp"] {
+        let outcome = folder.run(hlift().args(["--mode", mode, "--profile", "1000", "main.hl"]), "", TIMEOUT)?;
+        assert!(outcome.status.success() && outcome.stderr.contains("%  Main.inlined"), "{}", outcome.stderr);
+        let profile: JsonValue = fs::read_to_string(folder.join("main.speedscope.json"))?.parse()?;
+        let items = |list: &JsonValue| list.get::<Vec<_>>().cloned().unwrap_or_default();
+        let name = |frame: &JsonValue| {
+            profile["shared"]["frames"][*frame.get::<f64>().unwrap() as usize]["name"].get::<String>().unwrap().clone()
+        };
+        let stacks = items(&profile["profiles"][0]["samples"]);
+        let stacks: Vec<_> =
+            stacks.iter().map(|stack| items(stack).iter().map(name).collect::<Vec<_>>().join(" ")).collect();
+        for expected in ["Main.main Main.work Main.inlined Main.hx:3", "(garbage collector)"] {
+            assert!(stacks.iter().any(|stack| stack.ends_with(expected)), "no {expected} in {stacks:?}");
+        }
+    }
     Ok(())
 }

@@ -4,14 +4,17 @@ mod bad_input;
 mod case;
 mod command;
 mod directives;
+mod edits;
 mod embedding;
 mod expectations;
 mod generated;
 mod haxe;
 mod ir;
+mod layers;
 mod mode;
 mod process;
 mod repetition;
+mod target;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -43,8 +46,10 @@ fn main() -> Result {
         }
     }
     if mode::reference().is_none() {
+        trials.push(trial("layers".into(), layers::check));
         trials.extend(bad_input::trials());
         trials.extend(command::trials());
+        trials.extend(edits::trials()?);
         trials.extend(embedding::trials());
         trials.extend(generated::trials()?);
     }

@@ -7,17 +7,13 @@ use std::time::Duration;
 
 use wait_timeout::ChildExt;
 
-use crate::Result;
+use crate::{Result, target};
 
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The command under test: the one that Cargo built, or the words of `HLIFT_TEST_COMMAND`.
+/// The command under test: the one that Cargo built, or `HLIFT_TEST_COMMAND`.
 pub fn hlift() -> Command {
-    let words = std::env::var("HLIFT_TEST_COMMAND").unwrap_or_default();
-    let mut words = words.split_whitespace();
-    let mut command = Command::new(words.next().unwrap_or(env!("CARGO_BIN_EXE_hlift")));
-    command.args(words);
-    command
+    target::command(std::env::var_os("HLIFT_TEST_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_hlift").into()))
 }
 
 pub struct Outcome {
@@ -37,7 +33,10 @@ impl Folder {
         }
         fs::create_dir_all(folder.join("logs"))?;
         test(&folder).map_err(|error| format!("{error}\nits files are in {}", folder.0.display()))?;
-        Ok(fs::remove_dir_all(&folder.0)?)
+        if std::env::var_os("HLIFT_TEST_KEEP").is_none() {
+            fs::remove_dir_all(&folder.0)?;
+        }
+        Ok(())
     }
 
     pub fn join(&self, name: impl AsRef<Path>) -> PathBuf {
@@ -56,7 +55,11 @@ impl Folder {
             child.wait()?;
             return Err(format!("still running after {timeout:?}: {command:?}").into());
         };
-        Ok(Outcome { status, stdout: fs::read(output)?, stderr: String::from_utf8_lossy(&fs::read(errors)?).into() })
+        Ok(Outcome {
+            status,
+            stdout: target::output(fs::read(output)?),
+            stderr: String::from_utf8_lossy(&fs::read(errors)?).into(),
+        })
     }
 
     /// Runs a step that has to succeed, and returns its output.

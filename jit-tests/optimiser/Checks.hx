@@ -50,7 +50,8 @@ class Checks {
 
 	static function minimum(n:Int):Float {
 		var m = n * 7919 & 255;
-		return m < 128 ? m : 128;
+		var least = m < 128 ? m : 128;
+		return least + m;
 	}
 
 	static function maths(n:Int):Float return Math.floor(Math.sqrt(Math.abs(n - 300))) + Math.round(n / 4);

@@ -41,13 +41,13 @@ class Loads {
 
 	static function invariant(n:Int):Float {
 		var sum = 0;
-		for (i in 0...3) list[i] = sum += a.hp & 7;
+		for (i in 0...2 + n % 2) list[i] = sum += a.hp & 7;
 		return sum;
 	}
 
 	static function written(n:Int):Float {
 		var sum = 0;
-		for (i in 0...3) {
+		for (i in 0...2 + n % 2) {
 			sum += a.hp;
 			b.hp = i;
 		}

@@ -1,6 +1,7 @@
 //! The command line.
 
 use std::ffi::OsString;
+use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use lexopt::{Arg, Parser, ValueExt};
@@ -28,6 +29,10 @@ pub(super) enum Command {
     Precompile {
         file: PathBuf,
     },
+    Bundle {
+        file: PathBuf,
+        output: PathBuf,
+    },
     Assemble {
         source: PathBuf,
         output: PathBuf,
@@ -37,11 +42,14 @@ pub(super) enum Command {
 #[derive(Default)]
 pub(super) struct Run {
     pub file: PathBuf,
+    /// The module, if the file is an executable that holds it.
+    pub bundled: Option<Vec<u8>>,
     pub args: Vec<OsString>,
     pub service: Config,
     pub no_cache: bool,
     pub hot_reload: bool,
     pub shows_stats: bool,
+    pub samples_per_second: Option<NonZeroU32>,
 }
 
 fn usage(problem: impl std::fmt::Display) -> Error {
@@ -51,7 +59,7 @@ fn usage(problem: impl std::fmt::Display) -> Error {
 pub(super) fn parse(words: Vec<OsString>) -> Result<Command> {
     let name = words.first().and_then(|word| word.to_str()).unwrap_or_default();
     match name {
-        "check" | "dump" | "assemble" | "precompile" => parse_tool(name, Parser::from_args(&words[1..])),
+        "check" | "dump" | "assemble" | "precompile" | "bundle" => parse_tool(name, Parser::from_args(&words[1..])),
         "watch" if words.len() == 1 => Err("`watch` needs an .hxml file".into()),
         "watch" => parse_run(Parser::from_args(&words[1..])).map(|command| match command {
             Command::Run(run) => Command::Watch(run),
@@ -73,17 +81,19 @@ fn parse_tool(name: &str, mut parser: Parser) -> Parsed {
             ("dump", Arg::Long("ir")) if listing.is_none() => listing = Some(Listing::Ir),
             ("dump", Arg::Long("clif")) if listing.is_none() => listing = Some(Listing::Clif),
             ("dump", Arg::Long("asm")) if listing.is_none() => listing = Some(Listing::Assembly),
-            ("assemble", Arg::Short('o')) => output = Some(parser.value()?.into()),
+            ("assemble" | "bundle", Arg::Short('o')) => output = Some(parser.value()?.into()),
             (_, Arg::Value(value)) if file.is_none() => file = Some(PathBuf::from(value)),
             (_, arg) => return Err(arg.unexpected()),
         }
     }
     let file = file.ok_or_else(|| format!("`{name}` needs a file"))?;
+    let output = output.ok_or_else(|| format!("`{name}` needs `-o FILE`"));
     Ok(match name {
         "check" => Command::Check { file },
         "dump" => Command::Dump { file, function, listing },
         "precompile" => Command::Precompile { file },
-        _ => Command::Assemble { source: file, output: output.ok_or("`assemble` needs `-o FILE`")? },
+        "bundle" => Command::Bundle { file, output: output? },
+        _ => Command::Assemble { source: file, output: output? },
     })
 }
 
@@ -113,7 +123,7 @@ fn parse_run(mut parser: Parser) -> Parsed {
             Some(Arg::Long(flag @ ("debug" | "debug-wait"))) => {
                 return Err(format!("--{flag} is not supported: HashLink's debugger cannot attach to hlift").into());
             }
-            Some(Arg::Long("profile")) => return Err("--profile is not supported".into()),
+            Some(Arg::Long("profile")) => run.samples_per_second = Some(parser.value()?.parse()?),
             Some(arg) => return Err(arg.unexpected()),
         }
     }
@@ -131,7 +141,7 @@ fn is_foreign_option(word: &std::ffi::OsStr) -> bool {
     let word = word.to_string_lossy();
     let name = word.split('=').next().unwrap_or_default();
     let options = include_str!("help.txt").split_once("Options:").map_or("", |(_, options)| options);
-    let mut known = options.split([' ', ',', '\n']).chain(["--debug", "--debug-wait", "--profile", "--hot-reload"]);
+    let mut known = options.split([' ', ',', '\n']).chain(["--debug", "--debug-wait"]);
     word.starts_with(['-', '+']) && !known.any(|option| option == name)
 }
 

@@ -6,9 +6,8 @@ use std::sync::Arc;
 
 use super::{Result, in_file, load, report, show};
 use crate::bytecode::{self, FunctionId, Module};
-use crate::link::{Function, Options, Program, STACK_SIZE, Supervisor};
+use crate::link::{Function, Program, STACK_SIZE};
 use crate::platform;
-use crate::runtime::{self, Failure, Settings};
 use crate::service::{self, Config, Listing, Processor, Service};
 
 pub(super) fn check(file: &Path) -> Result {
@@ -28,7 +27,7 @@ pub(super) fn dump(file: &Path, function: Option<&str>, listing: Option<Listing>
             None => show(module.display()),
         };
     };
-    let program = link_only(file, module.clone(), Service::new(Config::default()))?;
+    let program = Program::idle(module.clone(), file.into(), Service::new(Config::default())).map_err(in_file(file))?;
     platform::with_large_stack(STACK_SIZE, || {
         for id in
             module.functions.iter().map(|function| function.id).filter(|&id| chosen.is_none_or(|chosen| id == chosen))
@@ -46,27 +45,10 @@ pub(super) fn precompile(file: &Path) -> Result {
     let (service, output) = (Service::new(Config::default()), service::precompiled_path(file));
     let module = Arc::new(load(file)?);
     bytecode::verify_all(&module).map_err(in_file(file))?;
-    let program = link_only(file, module, service.clone())?;
+    let program = Program::idle(module, file.into(), service.clone()).map_err(in_file(file))?;
     service.precompile(&program.linked(), &output, &mut report::draw_progress).map_err(in_file(&output))?;
     let (count, processor) = (service.stats().compilations, Processor::baseline_name());
     show(format_args!("Compiled {count} functions for {processor} into {}\n", output.display()))
-}
-
-/// A program that will never run.
-fn link_only(file: &Path, module: Arc<Module>, executor: Arc<Service>) -> Result<Arc<Program>> {
-    struct Idle;
-    impl Supervisor for Idle {
-        fn thread_failed(&self, _: &Arc<Program>, _: Failure) {
-            unreachable!("nothing runs")
-        }
-
-        fn load_plugin(&self, _: &Arc<Program>, _: &Path) -> runtime::Result<bool> {
-            unreachable!("nothing runs")
-        }
-    }
-    let settings = Settings { program: file.into(), ..Settings::default() };
-    Program::new(module, Options { settings, executor, host_natives: None, supervisor: Box::new(Idle) })
-        .map_err(in_file(file))
 }
 
 pub(super) fn assemble(source: &Path, output: &Path) -> Result {

@@ -1,7 +1,9 @@
 //! The command.
 
 mod arguments;
+mod bundle;
 mod inspect;
+mod profile;
 mod reloading;
 mod report;
 mod run;
@@ -12,7 +14,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use arguments::Command;
+use arguments::{Command, Run};
 
 use crate::bytecode::Module;
 
@@ -52,7 +54,12 @@ fn show(text: impl Display) -> Result {
 
 /// Runs the command on the process's arguments.
 pub fn main() -> ExitCode {
-    let outcome = arguments::parse(std::env::args_os().skip(1).collect()).and_then(|command| match command {
+    let args = std::env::args_os().skip(1).collect();
+    let command = match bundle::own() {
+        Some((file, module)) => Ok(Command::Run(Run { file, bundled: Some(module), args, ..Run::default() })),
+        None => arguments::parse(args),
+    };
+    let outcome = command.and_then(|command| match command {
         Command::Help => show(include_str!("help.txt")),
         Command::Version => show(format_args!("hlift {}\n", env!("CARGO_PKG_VERSION"))),
         Command::Run(run) => run::start(run, None),
@@ -60,6 +67,7 @@ pub fn main() -> ExitCode {
         Command::Check { file } => inspect::check(&file),
         Command::Dump { file, function, listing } => inspect::dump(&file, function.as_deref(), listing),
         Command::Precompile { file } => inspect::precompile(&file),
+        Command::Bundle { file, output } => bundle::write(&file, &output),
         Command::Assemble { source, output } => inspect::assemble(&source, &output),
     });
     match outcome {

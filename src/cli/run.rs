@@ -12,7 +12,7 @@ use super::arguments::Run;
 use super::reloading::{self, WatchedFile};
 use super::report::{StartUp, print_stats};
 use super::watch::{Build, Handover};
-use super::{Result, complain, in_file};
+use super::{Result, complain, in_file, profile};
 use crate::bytecode::Module;
 use crate::link::{Options, Program, STACK_SIZE, Supervisor};
 use crate::natives::std::output;
@@ -40,15 +40,16 @@ pub(super) fn watch(run: Run) -> Result {
 pub(super) fn start(run: Run, build: Option<Build>) -> Result {
     natives::install_crash_handler();
     gc::check_environment()?;
-    let Run { file, args, mut service, no_cache, hot_reload, shows_stats } = run;
+    let Run { file, bundled, args, mut service, no_cache, hot_reload, shows_stats, samples_per_second } = run;
     let start = Instant::now();
-    let bytes = std::fs::read(&file).map_err(in_file(&file))?;
+    let bytes = bundled.map_or_else(|| std::fs::read(&file), Ok).map_err(in_file(&file))?;
     let watched = hot_reload.then(|| Arc::new(Mutex::new(WatchedFile::new(&file, &bytes))));
     let module = Arc::new(Module::read(bytes).map_err(in_file(&file))?);
     let reading = start.elapsed();
     if !no_cache {
         service.cache_dir = service::default_cache_dir();
     }
+    service.is_sampled = samples_per_second.is_some();
     let service = Service::new(service);
     let handover = Arc::new(Handover::default());
     let options = Options {
@@ -63,6 +64,9 @@ pub(super) fn start(run: Run, build: Option<Build>) -> Result {
         if shows_stats {
             let (start_up, begun) = (StartUp { reading, linking: start.elapsed() - reading }, Instant::now());
             AT_EXIT.lock().push(Box::new(move || print_stats(start_up, begun.elapsed(), service.stats())));
+        }
+        if let Some(rate) = samples_per_second {
+            AT_EXIT.lock().push(Box::new(profile::start(rate, &file)?));
         }
         if let Some((build, watched)) = build.zip(watched) {
             let (program, main) = (program.clone(), Thread::handle());
@@ -83,8 +87,10 @@ pub(super) fn start(run: Run, build: Option<Build>) -> Result {
 /// Ends the process from any thread, without waiting for the others or freeing anything.
 fn exit(status: i32) -> ! {
     let reports = std::mem::take(&mut *AT_EXIT.lock());
-    reports.into_iter().for_each(|report| report());
-    gc::blocking(|| process::exit(status))
+    gc::blocking(|| {
+        reports.into_iter().for_each(|report| report());
+        process::exit(status)
+    })
 }
 
 /// Prints an uncaught exception, or ends the process for any other failure.
@@ -123,7 +129,8 @@ impl Supervisor for Process {
     }
 
     fn load_plugin(&self, program: &Arc<Program>, file: &Path) -> runtime::Result<bool> {
-        reload::load_plugin(program, file)
+        let outcome = reload::load_plugin(program, file)?;
+        Ok(outcome.map_err(|reason| complain(format_args!("{}: {reason}", file.display()))).is_ok())
     }
 
     fn frame_boundary(&self, _: &Arc<Program>) -> runtime::Result<()> {

@@ -160,6 +160,18 @@ impl Run {
         }
         Some(end - first)
     }
+
+    /// Zeroes the free slots that the run has not reached. The collection takes any slot of a young block for an object,
+    /// so a stale word on a stack could otherwise bring back one whose fields have been freed.
+    fn clear_rest(&self, class: SizeClass) {
+        let Some(source) = self.source.get().filter(|source| source.stale) else { return };
+        for slots in arena::runs(source.marks, source.next_slot.into()..source.slots.into(), false) {
+            // SAFETY: the slots are free, and their block is this thread's.
+            unsafe {
+                ((source.address + slots.start * class.bytes()) as *mut u8).write_bytes(0, slots.len() * class.bytes())
+            };
+        }
+    }
 }
 
 #[inline(never)]
@@ -298,6 +310,9 @@ impl Allocator {
     pub(super) fn retire(&self, heap: &mut Heap) -> usize {
         self.unreported.set(self.unreported());
         self.report(heap);
+        for (run, class) in self.runs[Space::Scanned as usize].iter().zip(SizeClass::all()) {
+            run.clear_rest(class);
+        }
         for run in self.runs.as_flattened() {
             run.cursor.set(0);
             run.limit.set(0);

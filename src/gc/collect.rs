@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -47,6 +48,7 @@ enum Reason {
 /// Does the work that allocating `bytes` calls for; a safepoint.
 pub(super) fn pay_for(mutator: &Mutator, bytes: usize) {
     mutator.safepoint();
+    mutator.is_collecting.store(true, Relaxed);
     let (young_due, scan) = {
         let mut heap = HEAP.lock();
         let allocated = mutator.allocator.report(&mut heap);
@@ -62,6 +64,7 @@ pub(super) fn pay_for(mutator: &Mutator, bytes: usize) {
         }
     }
     finalize::run(FINALIZERS_PER_BLOCK);
+    mutator.is_collecting.store(false, Relaxed);
 }
 
 /// Advances the old cycle while other threads run. Returns how long it took, if there was work.
@@ -104,7 +107,7 @@ pub(crate) fn collect_young() {
 
 /// Collects everything, then reports the address and usable size of each [`Kind::Scanned`](super::Kind::Scanned) object.
 ///
-/// The scan is conservative, so a few may be dead, or free slots with stale contents. `visit` must not allocate.
+/// The scan is conservative, so a few may be dead, though whole, or all zero. `visit` must not allocate.
 pub(crate) fn for_each_live(visit: impl FnMut(NonNull<u8>, usize)) {
     for_each_live_of(super::Kind::Scanned, visit);
 }

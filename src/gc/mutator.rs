@@ -68,6 +68,8 @@ pub(crate) struct Mutator {
     pub(super) suspension: Suspension,
     /// Where the current collection scans the stack from, or 0 for nowhere.
     pub(super) scan_from: AtomicUsize,
+    /// Set while the thread does a slice of the collector's work.
+    pub(super) is_collecting: AtomicBool,
 }
 
 // SAFETY: other threads use the atomics, and the collector uses the rest only while the owner is stopped.
@@ -95,6 +97,7 @@ impl Mutator {
             snapshots: UnsafeCell::new(Vec::new()),
             suspension: Suspension::default(),
             scan_from: AtomicUsize::new(0),
+            is_collecting: AtomicBool::new(false),
         }
     }
 

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 
 use super::mutator::{Activity, Mutator, blocking};
+use crate::platform::Position;
 
 /// Most stops are over sooner than a sleeping thread could wake.
 const SPIN_TIME: Duration = Duration::from_micros(200);
@@ -122,6 +123,32 @@ pub(super) fn freeze<R>(mutators: &[&Mutator], own_stack_top: usize, body: impl 
     let result = body();
     others(mutators).for_each(|mutator| mutator.suspension.resume());
     result
+}
+
+/// What [`interrupt`] found a thread doing.
+pub(crate) enum Interrupted<R> {
+    Waiting,
+    Collecting,
+    Running(R),
+}
+
+/// Runs `look` while another thread is suspended at any instruction. It must take no lock, and so cannot use `malloc`.
+pub(crate) fn interrupt<R>(mutator: &Mutator, look: impl FnOnce(Position) -> R) -> Interrupted<R> {
+    if matches!(mutator.activity(), Activity::Outside | Activity::Blocked(_)) {
+        return Interrupted::Waiting;
+    }
+    // With the list held, no collection suspends the thread too, and the thread cannot detach.
+    let Some(mutators) = MUTATORS.try_lock().filter(|_| !mutator.is_collecting.load(Relaxed)) else {
+        return Interrupted::Collecting;
+    };
+    if !mutators.iter().any(|attached| ptr::eq(*attached, mutator)) {
+        return Interrupted::Waiting;
+    }
+    // SAFETY: the thread stays attached.
+    unsafe { mutator.suspension.request() };
+    let result = look(wait_until(|| mutator.suspension.position()));
+    mutator.suspension.resume();
+    Interrupted::Running(result)
 }
 
 /// Waits until the stop that `mutator` was asked for is over.

@@ -98,8 +98,8 @@ impl Context {
     /// [`ErrorKind::NotFound`].
     pub fn class_object(&self, class: &str) -> Result<Object> {
         let global = self.class(class)?.global();
-        // SAFETY: a class's global holds its object, or null.
         let find = || {
+            // SAFETY: a class's global holds its object, or null.
             global.and_then(|global| unsafe { Option::<Dyn>::from_word(global.read()) }).map(|object| self.hold(object))
         };
         self.enter(|| find().ok_or_else(|| Error::of(ErrorKind::NotFound, format!("{class} has no statics"))))

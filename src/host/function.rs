@@ -63,11 +63,11 @@ pub(super) fn invoke<A: Arguments, R: FromHaxe>(
         args: &impl Arguments,
     ) -> Result<Word> {
         let (params, first) = (callee.ty().params(), usize::from(bound.is_some()));
-        let Some(own) = params.get(first..).filter(|own| takes(own, args.len())) else {
+        let Some(own) = params.get(first..).filter(|own| takes(own, args.count())) else {
             return Err(mismatch(format_args!(
                 "the function takes {} arguments, not {}",
                 params.len() - first,
-                args.len()
+                args.count()
             )));
         };
         let mut words = [0; ROOM];
@@ -206,7 +206,7 @@ impl<A: Arguments, R: FromHaxe> Closure<A, R> {
             if closure.varargs_receiver().is_none() {
                 return invoke(context, closure.callee(), closure.value(), args);
             }
-            let ty = context.program().realm().function_type(TypeKind::Fun, &vec![Type::DYN; args.len()], Type::DYN);
+            let ty = context.program().realm().function_type(TypeKind::Fun, &vec![Type::DYN; args.count()], Type::DYN);
             let fixed = context.check(closure.wrap(ty))?;
             invoke(context, fixed.callee(), fixed.value(), args)
         })

@@ -219,7 +219,7 @@ impl Supervisor for Hosted {
     }
 
     fn load_plugin(&self, program: &Arc<Program>, file: &Path) -> runtime::Result<bool> {
-        reload::load_plugin(program, file)
+        Ok(reload::load_plugin(program, file)?.is_ok())
     }
 }
 

@@ -25,7 +25,7 @@ use sealed::{List, Types};
 /// Optional parameters at the end may be left out.
 pub trait Arguments: List {
     #[doc(hidden)]
-    fn len(&self) -> usize;
+    fn count(&self) -> usize;
 
     /// There are at least as many parameters and words as arguments.
     #[doc(hidden)]
@@ -56,7 +56,7 @@ macro_rules! tuples {
 
         impl<$($Item: ToHaxe),*> Arguments for ($($Item,)*) {
             #[inline]
-            fn len(&self) -> usize {
+            fn count(&self) -> usize {
                 $len
             }
 
@@ -104,7 +104,7 @@ impl List for Vec<Value> {
 }
 
 impl Arguments for Vec<Value> {
-    fn len(&self) -> usize {
+    fn count(&self) -> usize {
         Vec::len(self)
     }
 

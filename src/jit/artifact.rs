@@ -20,7 +20,7 @@ pub(super) const RELOCATION_KINDS: [Reloc; 6] = [
 pub(crate) struct Artifact {
     pub(super) code: Vec<u8>,
     pub(super) relocations: Vec<Relocation>,
-    /// In order of address.
+    /// In order of address. For the profiler, the end of each other run of instructions is listed as a call too.
     pub(super) calls: Vec<CallRecord>,
 }
 
@@ -43,7 +43,7 @@ pub(super) struct CallRecord {
 
 impl Artifact {
     /// What a context has just compiled.
-    pub(super) fn of(context: &Context) -> Result<Artifact, Refusal> {
+    pub(super) fn of(context: &Context, lists_every_place: bool) -> Result<Artifact, Refusal> {
         let buffer = &context.compiled_code().expect("the context has compiled").buffer;
         let relocations = buffer.relocs().iter().map(|reloc| {
             let kind = RELOCATION_KINDS.iter().position(|&kind| kind == reloc.kind);
@@ -63,10 +63,11 @@ impl Artifact {
             let site = places[places.partition_point(|place| place.end < call.ret_addr)].loc.bits();
             CallRecord { return_offset: call.ret_addr, site, handler }
         });
-        Ok(Artifact {
-            code: buffer.data().to_vec(),
-            relocations: relocations.collect::<Result<_, _>>()?,
-            calls: calls.collect(),
-        })
+        let others = places.iter().filter(|place| lists_every_place && !place.loc.is_default());
+        let others = others.map(|place| CallRecord { return_offset: place.end, site: place.loc.bits(), handler: None });
+        let mut calls: Vec<_> = calls.chain(others).collect();
+        calls.sort_by_key(|call| call.return_offset);
+        calls.dedup_by_key(|call| call.return_offset);
+        Ok(Artifact { code: buffer.data().to_vec(), relocations: relocations.collect::<Result<_, _>>()?, calls })
     }
 }

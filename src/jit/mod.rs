@@ -34,6 +34,7 @@ pub(crate) struct Compiler {
 /// A function that is in a compiler as Cranelift IR.
 pub(crate) struct Lowered<'a> {
     compiler: &'a mut Compiler,
+    has_origins: bool,
     symbols: Vec<Address>,
     frames: Vec<Arc<[Symbol]>>,
     inlined: Vec<(Callee, Arc<Version>)>,
@@ -60,14 +61,15 @@ impl Compiler {
         self.context.func.dfg.exception_tables.clear();
         let tables = lower::lower(&graph, &mut self.context.func, &mut self.builder, &*self.processor.isa);
         let frames = tables.sites.into_iter().map(|site| graph.frames(site).collect()).collect();
-        Lowered { compiler: self, symbols: tables.symbols, frames, inlined }
+        Lowered { compiler: self, has_origins: !graph.origins.is_empty(), symbols: tables.symbols, frames, inlined }
     }
 }
 
 impl Lowered<'_> {
     pub(crate) fn key(&self) -> Key {
         let mut hasher = Xxh3::new();
-        (self.compiler.processor.description(), &self.compiler.context.func.stencil).hash(&mut hasher);
+        (self.compiler.processor.description(), self.has_origins, &self.compiler.context.func.stencil)
+            .hash(&mut hasher);
         hasher.digest128()
     }
 
@@ -87,7 +89,7 @@ impl Lowered<'_> {
         context
             .compile(&*processor.isa, &mut ControlPlane::default())
             .map_err(|error| Refusal::Backend(format!("{:?}", error.inner)))?;
-        Artifact::of(context)
+        Artifact::of(context, self.has_origins)
     }
 
     /// The artifact must have this function's key.

@@ -1,7 +1,7 @@
 //! A module that is ready to run: what the command and the host API both stand on.
 
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::sync::{Arc, Weak};
@@ -79,6 +79,26 @@ impl Program {
             linked.freeze();
         }
         Ok(program)
+    }
+
+    /// A program that will never run.
+    pub(crate) fn idle(
+        module: Arc<Module>,
+        file: PathBuf,
+        executor: Arc<dyn Executor>,
+    ) -> Result<Arc<Program>, LinkError> {
+        struct Idle;
+        impl Supervisor for Idle {
+            fn thread_failed(&self, _: &Arc<Program>, _: Failure) {
+                unreachable!("nothing runs")
+            }
+
+            fn load_plugin(&self, _: &Arc<Program>, _: &Path) -> Result<bool> {
+                unreachable!("nothing runs")
+            }
+        }
+        let settings = Settings { program: file, ..Settings::default() };
+        Program::new(module, Options { settings, executor, host_natives: None, supervisor: Box::new(Idle) })
     }
 
     #[inline]

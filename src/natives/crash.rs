@@ -20,7 +20,7 @@ fn report(crash: &Crash<'_>) {
     };
     print(format_args!("SIGNAL {}[{}]", crash.signal, crash.description));
     let Some(thread) = Thread::try_current() else { return };
-    thread.recover_stack(crash.frame, crash.stack_pointer);
+    thread.recover_stack(crash.position);
     for location in thread.call_stack(MAX_TRACE_LENGTH).iter().filter_map(|symbol| symbol.locate()) {
         print(format_args!("{location}"));
     }

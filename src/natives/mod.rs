@@ -17,6 +17,10 @@ pub(crate) use crash::install_crash_handler;
 use library::Foreign;
 pub(crate) use resolve::{Builtin, ResolveError, forget_missing_libraries, resolve};
 
+pub(crate) fn is_built_in(library: &str) -> bool {
+    LIBRARIES.iter().any(|&(name, _)| name == library)
+}
+
 /// The built-in libraries, each as its tables. A name may come more than once.
 const LIBRARIES: &[(&str, &[&[Native]])] = &[
     // Objects, types, closures, arrays and errors.

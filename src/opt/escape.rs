@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::cfg::{Cfg, Writes};
-use super::ir::{Allocation, Binary, Block, Condition, Exit, Graph, Inst, Test, Value, Values};
+use super::ir::{Allocation, Binary, Block, Condition, Exit, Graph, Inst, Storage, Test, Value, Values};
 use super::memory::{Access, Region, Slot};
 use crate::platform::Class;
 
@@ -28,6 +28,9 @@ enum State {
 /// By allocation.
 type Objects = Vec<(Value, State)>;
 
+/// Each as its object and its index there.
+type Fields = Vec<(Value, usize)>;
+
 /// Objects that must be real before a loop, or, with no loop named, from the start.
 type Pins = FxHashSet<(Value, Option<Block>)>;
 
@@ -44,7 +47,7 @@ struct Pass<'a> {
     /// At the end of each block that has been reached, or as far as it has been walked.
     objects: Vec<Option<Rc<Objects>>>,
     /// At the start of each loop, with the fields that the header has a parameter for.
-    headers: FxHashMap<Block, (Rc<Objects>, Vec<(Value, usize)>)>,
+    headers: FxHashMap<Block, (Rc<Objects>, Fields)>,
     /// The block of each allocation, unless a handler covers it: only there can it throw to that handler.
     homes: FxHashMap<Value, Option<Block>>,
     /// Addresses inside objects that were virtual when they were taken.
@@ -58,6 +61,7 @@ pub(super) fn run(graph: &mut Graph) -> bool {
     {
         return false;
     }
+    name_raw_fields(graph, &cfg);
     let (loops, mut pins) = (cfg.loop_writes(graph), Pins::default());
     for _ in 0..MAX_ATTEMPTS {
         let mut pass = Pass {
@@ -83,6 +87,22 @@ pub(super) fn run(graph: &mut Graph) -> bool {
         }
     }
     false
+}
+
+/// Bytes have no fields until the stores to them show where those are.
+fn name_raw_fields(graph: &mut Graph, cfg: &Cfg) {
+    for value in cfg.order.iter().flat_map(|&block| graph.insts_of(block)).collect::<Vec<_>>() {
+        let Inst::Store(Access { base, slot }, _) = graph[value] else { continue };
+        let (base, zero) = (graph.resolve(base), graph.constant(slot.class, 0));
+        if let Inst::Allocate(allocation) = &mut graph[base]
+            && allocation.storage == Storage::Heap(crate::gc::Kind::Data)
+            && usize::try_from(slot.offset).is_ok_and(|offset| offset + slot.class.size() <= allocation.size as usize)
+            && allocation.self_pointers.is_empty()
+            && allocation.fields.iter().all(|field| !field.0.overlaps(slot))
+        {
+            allocation.fields.push((slot, zero));
+        }
+    }
 }
 
 impl<'a> Pass<'a> {

@@ -215,6 +215,8 @@ pub(crate) struct Graph {
     classes: Vec<Class>,
     pub blocks: Vec<BlockData>,
     sites: Vec<(Symbol, Site)>,
+    /// Where instructions come from, if that was asked for.
+    pub origins: FxHashMap<Value, Site>,
     floating: FxHashMap<(Class, Inst), Value>,
     /// Integers that are never negative, beyond those whose instruction shows it.
     pub(super) naturals: FxHashSet<Value>,

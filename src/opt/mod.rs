@@ -44,6 +44,8 @@ pub(crate) struct Request {
     /// Without it, each opcode is lowered on its own, which tells a fault in a pass from one in lowering.
     pub optimises: bool,
     pub uses_profiles: bool,
+    /// Whether to note where each instruction comes from, for the profiler.
+    pub keeps_origins: bool,
     /// Whether the processor can round a float in one instruction.
     pub has_rounding: bool,
 }

@@ -17,6 +17,10 @@ pub(super) fn run(graph: &mut Graph) -> bool {
     let dominators = cfg.dominators();
     // Where a value is less than another, adding one cannot overflow.
     let mut has_room = FxHashMap::<Value, SmallVec<[Block; 2]>>::default();
+    let is_tested = |has_room: &FxHashMap<Value, SmallVec<_>>, value, block| {
+        let mut newest = has_room.get(&value).into_iter().flatten().rev().take(8);
+        newest.any(|&tested| dominators.dominates(tested, block))
+    };
     let mut sources = Vec::new();
     let mut candidates = FxHashSet::default();
     for &block in &cfg.order {
@@ -24,13 +28,16 @@ pub(super) fn run(graph: &mut Graph) -> bool {
             if block != Block::ENTRY && graph.class(param) == Class::I32 {
                 candidates.insert(param);
                 sources.extend(cfg.predecessors(block).iter().map(|&from| (graph.jump_arg(from, index), param)));
+                let brings_room = |&from: &Block| is_tested(&has_room, graph.jump_arg(from, index), from);
+                if cfg.predecessors(block).iter().all(brings_room) {
+                    has_room.entry(param).or_default().push(block);
+                }
             }
         }
         for &value in &graph[block].insts {
             if let Inst::Binary(Binary::Add, counter, step) = graph[value]
                 && graph.as_integer(step) == Some(1)
-                && let Some(blocks) = has_room.get(&counter)
-                && blocks.iter().rev().take(8).any(|&tested| dominators.dominates(tested, block))
+                && is_tested(&has_room, counter, block)
             {
                 candidates.insert(value);
                 sources.push((counter, value));

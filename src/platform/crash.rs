@@ -1,13 +1,11 @@
 //! A last word before a fault ends the process.
 
-use super::Frame;
+use super::Position;
 pub(crate) use super::os::crash::report_crashes;
 
 /// Why and where a thread was stopped.
 pub(crate) struct Crash<'a> {
     pub signal: i32,
     pub description: &'a str,
-    /// The frame pointer, and the instruction that was running.
-    pub frame: Frame,
-    pub stack_pointer: usize,
+    pub position: Position,
 }

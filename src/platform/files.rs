@@ -1,5 +1,9 @@
 //! The parts of the file system that `std::fs` leaves to each OS.
 
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
 pub(crate) use super::os::files::{
     create_directory, full_path, is_locked, make_executable, make_private_folder, status,
 };
@@ -17,4 +21,12 @@ pub(crate) struct Status {
     pub(crate) links: u64,
     pub(crate) special_device: u64,
     pub(crate) mode: u32,
+}
+
+/// Writes a file so that a reader sees the old one or the new one, never a part.
+pub(crate) fn replace(file: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    let mut partial = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
+    write(partial.as_file_mut())?;
+    Ok(partial.persist(file).map(drop)?)
 }

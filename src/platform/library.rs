@@ -18,6 +18,7 @@ pub(crate) struct Export {
     pub name: String,
     /// Data must be in a static.
     pub address: usize,
+    #[cfg_attr(target_os = "macos", expect(dead_code, reason = "Mach-O exports have no kind"))]
     pub is_function: bool,
 }
 

@@ -10,6 +10,10 @@ use std::ptr::NonNull;
 
 use super::os::stream as os;
 
+unsafe extern "C" {
+    fn clearerr(file: *mut libc::FILE);
+}
+
 #[derive(Clone, Copy)]
 pub(crate) enum Access {
     Read,
@@ -81,7 +85,7 @@ impl Stream {
         // SAFETY: the stream is open.
         while done < len && unsafe { libc::ferror(file) } != 0 && is_interrupted() {
             // SAFETY: the stream is open.
-            unsafe { libc::clearerr(file) };
+            unsafe { clearerr(file) };
             done += step(file, done);
         }
         done

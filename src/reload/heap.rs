@@ -63,8 +63,8 @@ impl Live {
         for class in others {
             live.instances.insert(class, found[&class.to_word()].iter().copied().map(Root::new).collect());
         }
-        // SAFETY: each of these starts with its type.
         let shows_one = |&view: &Word| {
+            // SAFETY: each of these starts with its type.
             unsafe { Dyn::from_word(view) }
                 .downcast()
                 .and_then(Virtual::value)

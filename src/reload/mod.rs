@@ -16,6 +16,7 @@ mod identity;
 mod report;
 mod slots;
 
+use std::error::Error;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -93,19 +94,19 @@ pub(crate) fn prepare(program: &Arc<Program>, module: Arc<Module>) -> Result<Pre
     plan(program, module, Purpose::Replace)
 }
 
-/// Adds a module's classes to the program, and runs its initialisers and its `main`. Says whether it could be loaded.
-pub(crate) fn load_plugin(program: &Arc<Program>, file: &Path) -> runtime::Result<bool> {
-    let prepared = crate::gc::blocking(|| {
-        let module = Module::read(std::fs::read(file).ok()?).ok()?;
-        plan(program, Arc::new(module), Purpose::Extend).ok()
+/// Adds a module's classes to the program, and runs its initialisers and its `main`; or gives the reason why not.
+pub(crate) fn load_plugin(program: &Arc<Program>, file: &Path) -> runtime::Result<Result<(), Box<dyn Error>>> {
+    let prepared = crate::gc::blocking(|| -> Result<_, Box<dyn Error>> {
+        Ok(plan(program, Arc::new(Module::read(std::fs::read(file)?)?), Purpose::Extend)?)
     });
-    let Some((linked, prepared)) = prepared.map(|prepared| (prepared.linked.clone(), prepared)) else {
-        return Ok(false);
+    let (linked, prepared) = match prepared {
+        Ok(prepared) => (prepared.linked.clone(), prepared),
+        Err(reason) => return Ok(Err(reason)),
     };
-    if prepared.apply()?.is_err() {
-        return Ok(false);
+    if let Err(refusal) = prepared.apply()? {
+        return Ok(Err(refusal.into()));
     }
-    startup::from_main(linked.module()).map_or(Ok(()), |main| program.run_derived(&linked, main)).map(|()| true)
+    startup::from_main(linked.module()).map_or(Ok(()), |main| program.run_derived(&linked, main)).map(Ok)
 }
 
 fn plan(program: &Arc<Program>, module: Arc<Module>, purpose: Purpose) -> Result<Prepared, Refusal> {

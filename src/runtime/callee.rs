@@ -34,7 +34,7 @@ struct Slot {
 
 const _: () = assert!(size_of::<Slot>() <= THUNK_SIZE);
 
-static POOL: Pool = Pool::new(|thunk, header| platform::write_callee_thunk(thunk, header), stub_addresses);
+static POOL: Pool = Pool::new(platform::write_callee_thunk, stub_addresses);
 
 fn stub_addresses() -> [usize; 2] {
     [platform::from_c_stub::<Stubs> as *const () as usize, platform::from_compiled_stub::<Stubs> as *const () as usize]

@@ -1,14 +1,14 @@
 //! The Haxe stack of a thread that a signal stopped, at any instruction.
 
 use super::{Thread, with_call_site};
-use crate::platform::Frame;
+use crate::platform::{Frame, Position};
 
 impl Thread {
     /// Makes the current thread's stack fit to [walk](Thread::walk). It must never run Haxe code again.
     ///
     /// Compiled code records its frame only when it calls out, so the record may be stale. Each guess at the innermost
     /// compiled frame is therefore checked by following it all the way out.
-    pub(crate) fn recover_stack(&self, stopped: Frame, stack_pointer: usize) {
+    pub(crate) fn recover_stack(&self, Position { frame: stopped, stack_pointer }: Position) {
         let Some(boundary) = self.compiled_boundary() else { return };
         let is_on_stack = |frame: &Frame| (stack_pointer..=boundary).contains(&frame.pointer);
         let caller = |frame: &Frame| {

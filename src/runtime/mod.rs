@@ -26,6 +26,7 @@ mod names;
 pub(crate) mod number_text;
 mod object;
 mod realm;
+mod sample;
 mod shape;
 mod stack;
 mod text;
@@ -52,7 +53,7 @@ pub(crate) use self::{
     enums::*,
 };
 pub(crate) use self::{callee::*, code_map::*, foreign::*, stack::*, thread::*, throw::*, uncaught::*};
-pub(crate) use self::{fields::*, names::*, object::*, realm::*, text::*, types::*, view::*, word::*};
+pub(crate) use self::{fields::*, names::*, object::*, realm::*, sample::*, text::*, types::*, view::*, word::*};
 
 /// Throws a run-time error: as in HashLink, a box of UTF-16 text, which is not a `String`.
 #[cold]

@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use std::cell::Cell;
 use std::ops::ControlFlow;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::atomic::{AtomicU64, Ordering, compiler_fence};
 use std::sync::{Arc, LazyLock, Weak};
 
 /// HashLink keeps no more of an exception's stack.
@@ -99,11 +99,11 @@ impl Symbol {
 }
 
 pub(crate) struct Activation {
-    previous: *const Activation,
-    kind: Kind,
+    pub(super) previous: *const Activation,
+    pub(super) kind: Kind,
 }
 
-enum Kind {
+pub(super) enum Kind {
     /// `position` is zero while compiled code runs this frame's loop and stands for it.
     Interpreted {
         position: Cell<Symbol>,
@@ -145,9 +145,12 @@ impl Activation {
             #[inline(always)]
             fn drop(&mut self) {
                 self.0.activation.set(self.1);
+                compiler_fence(Ordering::SeqCst);
             }
         }
         let activation = Activation { previous: thread.activation.get(), kind };
+        // The profiler may look at any moment, and must find only whole activations.
+        compiler_fence(Ordering::SeqCst);
         let _unlink = Unlink(thread, thread.activation.replace(&raw const activation));
         run(&activation.kind)
     }

@@ -24,6 +24,8 @@ pub(crate) struct Config {
     pub cache_dir: Option<PathBuf>,
     /// Whether to write the names of compiled functions where Linux `perf` looks for them.
     pub perf_map: bool,
+    /// Whether compiled code can tell its source line at every instruction.
+    pub is_sampled: bool,
 }
 
 /// Whether a switch for testing hlift itself is set. These may change or go at any time.

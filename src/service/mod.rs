@@ -152,3 +152,14 @@ impl Executor for Service {
         self.pipeline.shipped.forget(realm);
     }
 }
+
+/// Reads bytes as each kind of file, as they are and as if their checksum were right.
+#[cfg(any(fuzzing, test))]
+pub(crate) fn read_as_stored(bytes: &[u8]) {
+    for bytes in [bytes, &stored::with_checksum(bytes.get(size_of::<u128>()..).unwrap_or_default())] {
+        stored::decode::<(crate::jit::Key, crate::jit::Artifact)>(bytes);
+        if let Some(bundle) = stored::decode::<shipped::Bundle>(bytes) {
+            bundle.keys.iter().for_each(|&key| drop(bundle.get(key)));
+        }
+    }
+}

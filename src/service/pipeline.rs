@@ -44,6 +44,7 @@ pub(super) struct Pipeline {
     /// The functions whose graphs to print, for testing hlift itself: those with this in their name.
     printed: Option<String>,
     writes_perf_map: bool,
+    keeps_origins: bool,
     cache: Option<Cache>,
     pub shipped: Shipped,
     pub installed: Installed,
@@ -75,6 +76,7 @@ impl Pipeline {
             optimises: !is_switched_on("NO_OPT"),
             printed: std::env::var("HLIFT_INTERNAL_PRINT").ok(),
             writes_perf_map: config.perf_map,
+            keeps_origins: config.is_sampled,
             cache: config.cache_dir.map(Cache::new),
             shipped: Shipped::default(),
             installed: Installed::default(),
@@ -119,7 +121,14 @@ impl Pipeline {
 
     pub(super) fn request(&self, job: &Job, processor: &Processor, uses_profiles: bool) -> Request {
         let (body, unit, has_rounding) = (job.body.clone(), job.unit, processor.has_rounding());
-        Request { body, unit, optimises: self.optimises, uses_profiles, has_rounding }
+        Request {
+            body,
+            unit,
+            optimises: self.optimises,
+            uses_profiles,
+            keeps_origins: self.keeps_origins,
+            has_rounding,
+        }
     }
 
     pub(super) fn generate(&self, lowered: &mut Lowered<'_>) -> Result<jit::Artifact, Refusal> {

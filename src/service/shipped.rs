@@ -12,7 +12,7 @@ use crate::runtime::Realm;
 /// Sorted by key. Each artifact stays encoded until it is needed, since most never are.
 #[derive(bitcode::Encode, bitcode::Decode)]
 pub(super) struct Bundle {
-    keys: Vec<Key>,
+    pub keys: Vec<Key>,
     ends: Vec<u64>,
     artifacts: Vec<u8>,
 }

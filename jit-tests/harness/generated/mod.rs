@@ -26,14 +26,15 @@ const STRESSED: u64 = 8;
 const GC_STRESS: &str = "13";
 const TIMEOUT: Duration = Duration::from_secs(10);
 
+/// The seeds of `HLIFT_TEST_SEEDS`, or else these.
+pub fn seeds(quick: Range<u64>) -> Result<Range<u64>> {
+    let Ok(range) = env::var("HLIFT_TEST_SEEDS") else { return Ok(quick) };
+    let (start, end) = range.split_once("..").ok_or("HLIFT_TEST_SEEDS takes START..END")?;
+    Ok(start.parse()?..end.parse()?)
+}
+
 pub fn trials() -> Result<Vec<Trial>> {
-    let seeds = match env::var("HLIFT_TEST_SEEDS") {
-        Ok(range) => {
-            let (start, end) = range.split_once("..").ok_or("HLIFT_TEST_SEEDS takes START..END")?;
-            start.parse()?..end.parse()?
-        }
-        Err(_) => QUICK_SEEDS,
-    };
+    let seeds = seeds(QUICK_SEEDS)?;
     let end = seeds.end;
     let batch = |first: u64| {
         trial(format!("generated/from-{first}"), move || (first..end.min(first + BATCH)).try_for_each(check))

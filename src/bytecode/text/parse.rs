@@ -130,13 +130,15 @@ impl<'a> Parser<'a> {
                 (found.ok_or_else(|| head.expected("a declaration"))?.1, Name::default())
             };
             let mut block = Vec::new();
-            while matches!(declared, Declared::Type(..) | Declared::Function(..)) {
+            let mut is_open = matches!(declared, Declared::Type(..) | Declared::Function(..));
+            while is_open {
                 let mut line = lines.next().ok_or_else(|| head.error("the block has no `}`"))?;
                 if line.eat("}") {
                     line.end()?;
-                    break;
+                    is_open = false;
+                } else {
+                    block.push(line);
                 }
-                block.push(line);
             }
             items.push(Item { declared, label, head, block });
         }

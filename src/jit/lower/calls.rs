@@ -57,7 +57,13 @@ impl Lowering<'_> {
         self.builder.switch_to_block(rest);
     }
 
-    pub(super) fn call(&mut self, call: &Call, result: Class, landing: Option<Block>) -> Option<ir::Value> {
+    pub(super) fn call(
+        &mut self,
+        call: &Call,
+        result: Class,
+        origin: Option<Site>,
+        landing: Option<Block>,
+    ) -> Option<ir::Value> {
         let (mut places, mut args) = (Places::default(), SmallVec::<[ir::Value; 8]>::new());
         for &arg in &call.args {
             let (class, value) = (self.graph.class(arg), self.value(arg));
@@ -73,8 +79,11 @@ impl Lowering<'_> {
                 self.call_rare(helper, call.site);
                 return None;
             }
-            // It neither throws nor looks at the stack, so it needs no record of the frame.
+            // It neither throws nor looks at the stack, so only the profiler needs a record of the frame.
             Target::Helper(helper) if call.effects == Effects::Pure => {
+                if let Some(site) = origin {
+                    return self.call_helper(helper, &args, result, site, None);
+                }
                 let function = Destination::Computed(self.address(helper.address, false));
                 return self.emit_call(CallConv::SystemV, function, &args, result, call.site, None);
             }
@@ -127,8 +136,7 @@ impl Lowering<'_> {
             this.builder.import_function(ir::ExtFuncData { name, signature, colocated: true, patchable: false })
         };
 
-        self.builder.set_srcloc(ir::SourceLoc::new(self.tables.sites.len() as u32));
-        self.tables.sites.push(site);
+        self.enter_site(site);
         let Some(landing) = landing else {
             let call = match destination {
                 Destination::Near(address) => {

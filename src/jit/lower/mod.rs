@@ -173,16 +173,23 @@ impl Lowering<'_> {
         self.builder.ins().symbol_value(types::I64, symbol)
     }
 
+    /// The instructions that follow stand for this place in the source.
+    fn enter_site(&mut self, site: Site) {
+        self.builder.set_srcloc(ir::SourceLoc::new(self.tables.sites.len() as u32));
+        self.tables.sites.push(site);
+    }
+
     /// `landing` is where to go if it throws.
     fn inst(&mut self, value: Value, landing: Option<Block>) {
-        let class = self.graph.class(value);
+        let (class, origin) = (self.graph.class(value), self.graph.origins.get(&value).copied());
+        origin.into_iter().for_each(|site| self.enter_site(site));
         self.values[value.index()] = match self.graph[value] {
             Inst::Unary(op, operand) => Some(self.unary(op, class, operand)),
             Inst::Binary(op, lhs, rhs) => Some(self.binary(op, lhs, rhs)),
             Inst::Select(condition, a, b) => Some(self.select(condition, a, b)),
             Inst::Load(access) => Some(self.load(access)),
             Inst::Allocate(ref allocation) => Some(self.allocate(allocation, landing)),
-            Inst::Call(ref call) => self.call(call, class, landing),
+            Inst::Call(ref call) => self.call(call, class, origin, landing),
             Inst::Caught => {
                 let block = self.builder.current_block().expect("a block is being lowered");
                 Some(self.builder.block_params(block)[0])

@@ -29,8 +29,7 @@ unsafe fn digest(out: Bytes, input: Option<Bytes>, len: i32, format: i32) -> Res
     let put = |digest: &[u8]| unsafe { out.slice_mut(0, digest.len()) }.copy_from_slice(digest);
     let checksum = |update: unsafe extern "C" fn(_, _, _) -> std::ffi::c_ulong| {
         // SAFETY: as above.
-        let sum =
-            unsafe { update(out.as_ptr().cast::<u32>().read_unaligned().into(), input.as_ptr(), input.len() as _) };
+        let sum = unsafe { update(out.as_ptr().cast::<u32>().read_unaligned() as _, input.as_ptr(), input.len() as _) };
         put(&(sum as u32).to_le_bytes());
     };
     match format & 0xFF {

@@ -150,6 +150,5 @@ unsafe fn ogg_read(ogg: Abstract<Ogg>, out: Option<Bytes>, len: i32, format: i32
     // SAFETY: the caller's promise.
     let out = unsafe { view_mut(out, 0, len) }?.as_mut_ptr();
     // SAFETY: the file is open, and the buffer is that long.
-    Ok(ogg.with(|file| unsafe { vorbis::ov_read(file, out, len, is_big_endian, sample_size, is_signed, &mut 0) })
-        as i32)
+    Ok(ogg.with(|file| unsafe { vorbis::ov_read(file, out, len, is_big_endian, sample_size, is_signed, &mut 0) }) as _)
 }

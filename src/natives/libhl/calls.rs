@@ -86,8 +86,8 @@ fn dyn_call(function: CDyn, args: Option<Variable>, count: i32) -> Result<Option
     let closure = closure(function)?;
     let argument = |index| nullable(args.ok_or_else(runtime::null_access)?.pointer(index));
     let args = Array::collect(Type::DYN, 0..count.max(0) as usize, argument)?;
-    // SAFETY: the elements are dynamic values, and nothing else has the array.
     Thread::enter(closure.callee().ty().realm(), || {
+        // SAFETY: the elements are dynamic values, and nothing else has the array.
         runtime::call_dynamic(Some(closure.as_dyn()), unsafe { args.as_slice() })
     })
 }

@@ -101,7 +101,8 @@ impl Utf8 {
     /// The text as UTF-16. It is read only as far as it is used, since a caller that gives a length may not end it.
     pub(super) fn units(self) -> impl Iterator<Item = u16> {
         // SAFETY: the module's contract; nothing is read after the NUL.
-        let bytes = (0..).map(move |index| unsafe { self.0.add(index).read() } as u8).take_while(|&byte| byte != 0);
+        let bytes =
+            (0..).map(move |index| unsafe { self.0.add(index).cast::<u8>().read() }).take_while(|&byte| byte != 0);
         let mut bytes = bytes.peekable();
         let characters = std::iter::from_fn(move || {
             let (mut sequence, mut len) = ([bytes.next()?; 4], 1);

@@ -46,7 +46,9 @@ unsafe fn resolve_symbol(symbol: Option<RawAbstract<Symbol>>, buffer: Bytes, len
     Some(buffer)
 }
 
-fn set_error_handler(handler: Option<Fun<fn(Option<Dyn>)>>) {
+type ErrorHandler = Fun<fn(Option<Dyn>)>;
+
+fn set_error_handler(handler: Option<ErrorHandler>) {
     Thread::current().set_error_handler(handler.to_word());
 }
 

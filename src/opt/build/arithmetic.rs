@@ -55,7 +55,7 @@ impl Builder<'_> {
     pub(super) fn unsigned_to_float(&mut self, src: Reg, to: Class) -> Value {
         let value = self.get(src);
         let low_half = self.convert(value, Class::I32);
-        let natural = self.to_word(low_half);
+        let natural = self.word_of(low_half);
         self.convert(natural, to)
     }
 }

@@ -208,7 +208,7 @@ impl Builder<'_> {
     /// The address of a word for each value, in the frame.
     fn word_list(&mut self, values: &[Value]) -> Value {
         let slot = |index: usize| Slot::plain(Class::I64, index * size_of::<Word>(), Region::Scalars);
-        let fields = values.iter().enumerate().map(|(index, &value)| (slot(index), self.to_word(value))).collect();
+        let fields = values.iter().enumerate().map(|(index, &value)| (slot(index), self.word_of(value))).collect();
         let size = (values.len().max(1) * size_of::<Word>()) as u32;
         let list = Allocation { storage: Storage::Frame, size, fields, self_pointers: Vec::new(), site: Site::OUTSIDE };
         self.emit(Class::I64, Inst::Allocate(list.into()))

@@ -43,9 +43,9 @@ impl Builder<'_> {
         outcomes
     }
 
-    pub(super) fn to_dynamic(&mut self, value: Value, ty: Type) -> Outcomes {
+    pub(super) fn make_dynamic(&mut self, value: Value, ty: Type) -> Outcomes {
         if ty.is_dynamic() || ty == Type::VOID {
-            let value = self.to_word(value);
+            let value = self.word_of(value);
             return self.only(value);
         }
         let mut outcomes = if ty.is_pointer() { self.zero_when_null(value, Class::I64) } else { Outcomes::new() };
@@ -60,9 +60,9 @@ impl Builder<'_> {
         let result = match to.kind() {
             _ if from == to => value,
             K::Void => self.graph.constant(Class::Void, 0),
-            K::Dyn => return self.to_dynamic(value, from),
+            K::Dyn => return self.make_dynamic(value, from),
             K::Obj if safe_cast(from, to) => value,
-            K::Null if to.inner() == from => return self.to_dynamic(value, from),
+            K::Null if to.inner() == from => return self.make_dynamic(value, from),
             _ if is_plain_number(from) && is_plain_number(to) => self.convert(value, to.class()),
             _ if from.is_dynamic() && (to.is_pointer() || matches!(from.kind(), K::Dyn | K::Null)) => {
                 return self.cast_dynamic(value, from, to);
@@ -152,7 +152,7 @@ impl Builder<'_> {
         Some(wrapper)
     }
 
-    pub(super) fn to_virtual(&mut self, src: Reg, to: Type) -> Outcomes {
+    pub(super) fn make_virtual(&mut self, src: Reg, to: Type) -> Outcomes {
         let (value, from) = (self.get(src), self.ty(src));
         let mut outcomes = self.zero_when_null(value, Class::I64);
         let effects = if from.kind() == TypeKind::Obj {

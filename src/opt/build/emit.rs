@@ -33,7 +33,14 @@ impl Builder<'_> {
         if self.block == DEAD {
             return self.graph.constant(class, 0);
         }
-        self.graph.fold(class, &mut inst).unwrap_or_else(|| self.graph.append(self.block, class, inst))
+        self.graph.fold(class, &mut inst).unwrap_or_else(|| {
+            let value = self.graph.append(self.block, class, inst);
+            if self.request.keeps_origins {
+                let site = self.site();
+                self.graph.origins.insert(value, site);
+            }
+            value
+        })
     }
 
     pub(super) fn finish(&mut self, exit: Exit) {
@@ -213,28 +220,28 @@ impl Builder<'_> {
 
     /// Calls a helper that takes and gives whole words.
     pub(super) fn call_helper(&mut self, helper: Helper, args: &[Value], effects: Effects, class: Class) -> Value {
-        let words: Vec<_> = args.iter().map(|&arg| self.to_word(arg)).collect();
+        let words: Vec<_> = args.iter().map(|&arg| self.word_of(arg)).collect();
         let word = self.call(Target::Helper(helper), &words, effects, Class::I64);
         self.word_as(word, class)
     }
 
     /// Calls a helper that always throws.
     pub(super) fn fail(&mut self, helper: Helper, args: &[Value]) {
-        let args = args.iter().map(|&arg| self.to_word(arg)).collect();
+        let args = args.iter().map(|&arg| self.word_of(arg)).collect();
         // The error handler that a program may set can write anything.
         let call = Call { target: Target::Helper(helper), args, effects: Effects::Anything, site: self.site() };
         self.emit_throwing(Class::Void, Inst::Call(call.into()), 1.0);
         self.finish(Exit::Unreachable);
     }
 
-    pub(super) fn to_word(&mut self, value: Value) -> Value {
+    pub(super) fn word_of(&mut self, value: Value) -> Value {
         match self.graph.class(value) {
             Class::Void => self.null(),
             Class::I64 => value,
             Class::F64 => self.unary(Unary::Bits, Class::I64, value),
             Class::F32 => {
                 let bits = self.unary(Unary::Bits, Class::I32, value);
-                self.to_word(bits)
+                self.word_of(bits)
             }
             Class::U8 | Class::U16 | Class::I32 => self.unary(Unary::ZeroExtend, Class::I64, value),
         }

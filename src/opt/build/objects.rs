@@ -126,7 +126,7 @@ impl Builder<'_> {
         let mut outcomes = Default::default();
         let (count, table) = (self.int(order.len() as i32), self.other_address(order.as_ptr() as usize));
         self.outcome_when(&mut outcomes, !self.test(Test::Below, tag, count), 0.0, |_| tag);
-        let position = self.to_word(tag);
+        let position = self.word_of(tag);
         let distance = self.binary_with(Binary::Mul, position, size_of::<u32>() as i64);
         let entry = self.binary(Binary::Add, table, distance);
         let index = self.load(entry, Slot::plain(Class::I32, 0, Region::Immutable));

@@ -135,7 +135,7 @@ impl Builder<'_> {
     /// The address in one register, moved by `stride` times the unsigned index in another.
     fn indexed(&mut self, base: Reg, index: Reg, stride: usize) -> Value {
         let (base, index) = (self.get(base), self.get(index));
-        let index = self.to_word(index);
+        let index = self.word_of(index);
         let distance = self.binary_with(Binary::Mul, index, stride as i64);
         self.binary(Binary::Add, base, distance)
     }

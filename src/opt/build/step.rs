@@ -117,7 +117,7 @@ impl Builder<'_> {
 
             Op::ToDyn { dst, src } => {
                 let value = self.get(src);
-                assign_each!(dst, self.to_dynamic(value, self.ty(src)));
+                assign_each!(dst, self.make_dynamic(value, self.ty(src)));
             }
             Op::ToSFloat { dst, src } | Op::ToInt { dst, src } => {
                 let value = self.get(src);
@@ -128,7 +128,7 @@ impl Builder<'_> {
                 let value = self.get(src);
                 assign_each!(dst, self.cast(value, self.ty(src), self.ty(dst)));
             }
-            Op::ToVirtual { dst, src } => assign_each!(dst, self.to_virtual(src, self.ty(dst))),
+            Op::ToVirtual { dst, src } => assign_each!(dst, self.make_virtual(src, self.ty(dst))),
 
             Op::Throw { src } | Op::Rethrow { src } => {
                 let helper = if matches!(op, Op::Throw { .. }) { helpers::throw() } else { helpers::rethrow() };

@@ -132,6 +132,14 @@ impl Frame {
     }
 }
 
+/// Where a thread was when the system stopped it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Position {
+    /// The frame pointer, and the instruction that was running.
+    pub frame: Frame,
+    pub stack_pointer: usize,
+}
+
 /// The bytes of code in one thunk, and of data in its slot.
 pub(crate) const THUNK_SIZE: usize = 32;
 /// From a thunk to its slot. A multiple of every page size, so that code and data never share a page.

@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicI32, AtomicUsize};
 
 use crate::platform::crash::Crash;
 use crate::platform::stream::{Standard, Stream};
-use crate::platform::{Frame, with_large_stack};
+use crate::platform::{Frame, Position, with_large_stack};
 
 const SIGNALS: [c_int; 6] = [libc::SIGSEGV, libc::SIGBUS, libc::SIGILL, libc::SIGFPE, libc::SIGABRT, libc::SIGTERM];
 const REPORT_STACK_BYTES: usize = 1 << 20;
@@ -85,10 +85,14 @@ fn report(signal: c_int, context: &libc::ucontext_t) {
     Stream::standard(Standard::Output).flush();
     // SAFETY: the text of a known signal is static.
     let description = unsafe { CStr::from_ptr(libc::strsignal(signal)) }.to_str().unwrap_or_default();
-    let [return_address, pointer, stack_pointer] = registers(context);
     if let Some(report) = REPORT.get() {
-        report(&Crash { signal, description, frame: Frame { pointer, return_address }, stack_pointer });
+        report(&Crash { signal, description, position: position(context) });
     }
+}
+
+pub(super) fn position(context: &libc::ucontext_t) -> Position {
+    let [return_address, pointer, stack_pointer] = registers(context);
+    Position { frame: Frame { pointer, return_address }, stack_pointer }
 }
 
 /// The program counter, the frame pointer and the stack pointer.

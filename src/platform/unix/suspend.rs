@@ -5,12 +5,14 @@
 use std::cell::Cell;
 use std::ptr;
 use std::sync::Once;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering::SeqCst};
 
-use crate::platform::stack_pointer;
+use super::crash::position;
+use crate::platform::{Position, stack_pointer};
 
 const FREE: usize = 0;
 const REQUESTED: usize = 1;
+const SPINS: usize = 500;
 
 thread_local! {
     static CURRENT: Cell<*const Suspension> = const { Cell::new(ptr::null()) };
@@ -22,6 +24,7 @@ pub(crate) struct Suspension {
     thread: AtomicUsize,
     /// `FREE`, `REQUESTED`, or the top of the suspended thread's stack.
     state: AtomicUsize,
+    context: AtomicPtr<libc::ucontext_t>,
 }
 
 impl Suspension {
@@ -58,6 +61,12 @@ impl Suspension {
         Some(self.state.load(SeqCst)).filter(|&state| state > REQUESTED)
     }
 
+    /// Where the thread was, once it has stopped.
+    pub(crate) fn position(&self) -> Option<Position> {
+        // SAFETY: the context lies on the stack of the thread, which waits in the handler.
+        self.stack_top().map(|_| position(unsafe { &*self.context.load(SeqCst) }))
+    }
+
     /// Where else its values are. Here, that is nowhere.
     pub(crate) fn registers(&self) -> Option<std::ops::Range<usize>> {
         None
@@ -87,13 +96,16 @@ fn install_handler() {
     }
 }
 
-extern "C" fn wait_until_resumed(_: libc::c_int, _: *mut libc::siginfo_t, _: *mut libc::c_void) {
+extern "C" fn wait_until_resumed(_: libc::c_int, _: *mut libc::siginfo_t, context: *mut libc::c_void) {
     // SAFETY: a bound suspension stays in place.
     let Some(suspension) = (unsafe { CURRENT.get().as_ref() }) else { return };
     let stack_top = stack_pointer();
+    suspension.context.store(context.cast(), SeqCst);
     if suspension.state.compare_exchange(REQUESTED, stack_top, SeqCst, SeqCst).is_err() {
         return;
     }
+    // Taking a sample is over long before a sleep would be.
+    (0..SPINS).take_while(|_| suspension.state.load(SeqCst) == stack_top).for_each(|_| std::hint::spin_loop());
     let nap = libc::timespec { tv_sec: 0, tv_nsec: 20_000 };
     while suspension.state.load(SeqCst) == stack_top {
         // SAFETY: `nap` is valid. With every signal blocked the call cannot fail, so it leaves `errno` alone.

@@ -16,9 +16,9 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
 };
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, TerminateProcess};
 
-use crate::platform::Frame;
 use crate::platform::crash::Crash;
 use crate::platform::stream::{Standard, Stream};
+use crate::platform::{Frame, Position};
 
 static REPORT: OnceLock<fn(&Crash<'_>)> = OnceLock::new();
 
@@ -46,12 +46,16 @@ unsafe extern "system" fn on_exception(exception: *mut EXCEPTION_POINTERS) -> i3
     }
     if let Some(report) = REPORT.get().filter(|_| !IS_REPORTING.swap(true, SeqCst)) {
         Stream::standard(Standard::Output).flush();
-        let frame = Frame { pointer: context.Rbp as usize, return_address: context.Rip as usize };
-        report(&Crash { signal, description, frame, stack_pointer: context.Rsp as usize });
+        report(&Crash { signal, description, position: position(context) });
     }
     // SAFETY: the calls have no preconditions.
     unsafe { TerminateProcess(GetCurrentProcess(), code as u32) };
     EXCEPTION_CONTINUE_SEARCH
+}
+
+pub(super) fn position(context: &CONTEXT) -> Position {
+    let frame = Frame { pointer: context.Rbp as usize, return_address: context.Rip as usize };
+    Position { frame, stack_pointer: context.Rsp as usize }
 }
 
 /// Whether any frame further in than hlift's own has a handler.

@@ -5,12 +5,14 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 
 use windows_sys::Win32::System::Memory::{
-    MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, MEM_WRITE_WATCH, PAGE_READWRITE, VirtualAlloc, VirtualFree,
+    MEM_COMMIT, MEM_DECOMMIT, MEM_RELEASE, MEM_RESERVE, PAGE_READWRITE, VirtualAlloc, VirtualFree,
 };
 use windows_sys::Win32::System::SystemInformation::{GlobalMemoryStatusEx, MEMORYSTATUSEX};
 
 use super::check;
 use crate::platform::Usage;
+
+const MEM_WRITE_WATCH: u32 = 0x20_0000;
 
 /// The size of a page in bytes.
 pub(crate) fn page_size() -> usize {

@@ -72,6 +72,12 @@ impl Suspension {
         Some(self.stack_top.load(SeqCst)).filter(|&top| top != 0)
     }
 
+    /// Where the thread was, once it has stopped.
+    pub(crate) fn position(&self) -> Option<crate::platform::Position> {
+        // SAFETY: the words hold a context, which only `request` changes.
+        self.stack_top().map(|_| super::crash::position(unsafe { &*self.context.0.as_ptr().cast() }))
+    }
+
     /// Where else its values are.
     pub(crate) fn registers(&self) -> Option<Range<usize>> {
         let words = self.context.0.as_ptr_range();

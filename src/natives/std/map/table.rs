@@ -35,6 +35,9 @@ pub(crate) trait Key: Copy {
 #[repr(transparent)]
 struct Link(u32);
 
+/// An entry, and the link that leads to it.
+type Found<S> = (NonNull<Entry<S>>, NonNull<Link>);
+
 impl Link {
     const END: Link = Link(0);
     /// In place of `next`, marks an entry as removed.
@@ -102,9 +105,8 @@ impl<K: Key> Table<K> {
         self.buckets.map(|buckets| unsafe { buckets.add(index as usize) })
     }
 
-    /// The key's entry, and the link that leads to it.
     #[inline(always)]
-    fn find(&self, key: K, hash: u32) -> Option<(NonNull<Entry<K::Stored>>, NonNull<Link>)> {
+    fn find(&self, key: K, hash: u32) -> Option<Found<K::Stored>> {
         let mut link = self.bucket(hash)?;
         // SAFETY: a table with buckets has entries, and each link but the last leads to a written one.
         unsafe {

@@ -1,0 +1,108 @@
+//! The Haxe stack of a thread that is suspended at any instruction, and goes on afterwards.
+//!
+//! The thread may hold any lock, so its frames are first copied as they are, and only then looked up.
+
+use super::stack::{Activation, Kind};
+use super::{Symbol, Thread, with_call_site};
+use crate::gc::{self, Interrupted};
+use crate::platform::{Frame, Position};
+
+/// Frames further out are left off.
+const MAX_FRAMES: usize = 2048;
+
+/// What a thread was doing at one moment.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Sample {
+    Collecting,
+    /// The innermost call is first.
+    Running {
+        stack: Vec<Symbol>,
+        is_in_c: bool,
+    },
+}
+
+#[derive(Clone, Copy)]
+enum Raw {
+    Interpreted(Symbol),
+    /// A return address in compiled code.
+    Compiled(usize),
+}
+
+/// Room for a stack, made before the thread is suspended.
+struct RawStack(Vec<Raw>);
+
+impl RawStack {
+    fn push(&mut self, frame: Raw) {
+        if self.0.len() < MAX_FRAMES {
+            self.0.push(frame);
+        }
+    }
+
+    /// Copies the frames from `frame` out, unless they do not lead to `boundary`.
+    fn follow(&mut self, mut frame: Frame, mut lowest: usize, boundary: usize) {
+        let before = self.0.len();
+        while (lowest..boundary).contains(&frame.pointer) && frame.pointer.is_multiple_of(align_of::<Frame>()) {
+            self.push(Raw::Compiled(frame.return_address));
+            // SAFETY: an aligned address between the stack pointer and a live frame is readable.
+            (lowest, frame) = (frame.pointer + 1, unsafe { frame.caller() });
+        }
+        if frame.pointer != boundary {
+            self.0.truncate(before);
+        }
+    }
+
+    fn symbols(&self) -> Vec<Symbol> {
+        let mut symbols = Vec::new();
+        for &frame in &self.0 {
+            match frame {
+                Raw::Interpreted(symbol) => symbols.push(symbol),
+                Raw::Compiled(address) => _ = with_call_site(address, |site| symbols.extend(&*site.frames)),
+            }
+        }
+        symbols
+    }
+}
+
+impl Thread {
+    /// Another thread's stack, or nothing while it waits.
+    pub(crate) fn sample(&self) -> Option<Sample> {
+        // Whether it is in compiled code, or in something that this has called, is known only from the look-up.
+        let [mut inside, mut called] = [(); 2].map(|()| RawStack(Vec::with_capacity(MAX_FRAMES)));
+        let look = |Position { frame, stack_pointer }| {
+            // A return address names the instruction before it.
+            let running = Frame { return_address: frame.return_address + 1, ..frame };
+            self.copy_stack(running, stack_pointer, &mut inside);
+            self.copy_stack(self.exit.get(), stack_pointer, &mut called);
+            (running.return_address, self.foreign_boundary().is_some())
+        };
+        match gc::interrupt(self.mutator(), look) {
+            Interrupted::Waiting => None,
+            Interrupted::Collecting => Some(Sample::Collecting),
+            Interrupted::Running((address, is_in_c)) => {
+                let is_inside = with_call_site(address, |_| ()).is_some();
+                Some(Sample::Running { stack: if is_inside { inside } else { called }.symbols(), is_in_c })
+            }
+        }
+    }
+
+    fn copy_stack(&self, mut frame: Frame, stack_pointer: usize, copy: &mut RawStack) {
+        let (mut next, bounds) = (self.activation.get(), self.mutator().stack_bounds());
+        // SAFETY: an activation is linked only while it is whole, and the thread is suspended.
+        while let Some(activation) = unsafe { next.as_ref() } {
+            match &activation.kind {
+                Kind::Interpreted { position } if position.get() != Activation::HIDDEN => {
+                    copy.push(Raw::Interpreted(position.get()));
+                }
+                Kind::Compiled { boundary, outer_exit } => {
+                    // C code may have switched to a stack of its own.
+                    if bounds.contains(&stack_pointer) && bounds.contains(&boundary.get()) {
+                        copy.follow(frame, stack_pointer, boundary.get());
+                    }
+                    frame = *outer_exit;
+                }
+                Kind::Interpreted { .. } | Kind::Foreign { .. } => {}
+            }
+            next = activation.previous;
+        }
+    }
+}

@@ -253,7 +253,7 @@ fn profile(folder: &Folder) -> Result {
                 var end = Sys.cpuTime() + 0.5, x = 1.0, kept = [for (i in 0...100000) [i]];
                 while (Sys.cpuTime() < end) x = work(x);
                 while (Sys.cpuTime() < end + 0.5) hl.Gc.major();
-                Sys.exit(kept.length == 0 ? 1 : 0);
+                Sys.println(x + kept.length);
             }
         }",
     )?;

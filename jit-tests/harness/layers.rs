@@ -7,7 +7,8 @@ use crate::{Result, root};
 
 pub fn check() -> Result {
     let (source, page) = (root().join("../src"), fs::read_to_string(root().join("../docs/architecture.md"))?);
-    let layers: Vec<_> = page.lines().skip_while(|line| !line.starts_with("|---")).skip(1).map_while(layer_of).collect();
+    let layers: Vec<_> =
+        page.lines().skip_while(|line| !line.starts_with("|---")).skip(1).map_while(layer_of).collect();
     let mut folders = entries(&source)?.into_iter().filter(|path| path.is_dir());
     assert!(folders.all(|folder| layers.iter().any(|layer| folder.ends_with(layer))), "each layer is listed");
     for (index, layer) in layers.iter().enumerate() {

@@ -23,9 +23,9 @@ class Threads {
 	}
 
 	static function main() {
-		var gains = [for (i in 0...7) 2 * time(1) / time(2)];
+		var gains = [for (i in 0...15) 2 * time(1) / time(2)];
 		gains.sort(Reflect.compare);
-		Sys.println(Math.round(gains[3] * 100) / 100 + "x");
+		Sys.println(Math.round(gains[7] * 100) / 100 + "x");
 	}
 }
 

@@ -5,15 +5,16 @@ use std::ptr::NonNull;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 use super::arena::{Arena, BLOCK_BYTES};
 use super::check::Checker;
 use super::heap::HEAP;
 use super::mark::Marker;
 use super::mutator::Mutator;
+use super::pacer::YoungWork;
 use super::roots::ROOTS;
-use super::{KB, finalize, foreign, settings, stats, world};
+use super::{KB, finalize, foreign, helper, settings, stats, world};
 use crate::platform;
 
 /// Blocks swept for each block allocated, and in the pause that ends a cycle.
@@ -49,17 +50,17 @@ enum Reason {
 pub(super) fn pay_for(mutator: &Mutator, bytes: usize) {
     mutator.safepoint();
     mutator.is_collecting.store(true, Relaxed);
-    let (young_due, scan) = {
+    let (young_due, scan, is_late) = {
         let mut heap = HEAP.lock();
         let allocated = mutator.allocator.report(&mut heap);
         heap.sweep(bytes.div_ceil(BLOCK_BYTES) * SWEEP_PER_BLOCK);
         heap.release_surplus();
-        (heap.pacer.is_young_due(bytes), heap.pacer.scan_for(allocated))
+        (heap.pacer.is_young_due(bytes), heap.pacer.scan_for(allocated), heap.pacer.is_cycle_late())
     };
     if settings::is_enabled() {
         if young_due {
             pause(Reason::NurseryFull, || HEAP.lock().pacer.is_young_due(bytes));
-        } else if let Some(duration) = trace_slice(scan) {
+        } else if let Some(duration) = trace_slice(scan, is_late) {
             stats::record_pause(duration);
         }
     }
@@ -68,11 +69,26 @@ pub(super) fn pay_for(mutator: &Mutator, bytes: usize) {
 }
 
 /// Advances the old cycle while other threads run. Returns how long it took, if there was work.
-fn trace_slice(bytes: usize) -> Option<Duration> {
-    let marker = &mut TRACER.try_lock().filter(|tracer| tracer.marker.has_old_work())?.marker;
+///
+/// If another thread is at it, this one goes on, unless it is to `insist`.
+fn trace_slice(bytes: usize, insist: bool) -> Option<Duration> {
+    let tracer = if insist { Some(TRACER.lock()) } else { TRACER.try_lock() };
+    let marker = &mut tracer.filter(|tracer| tracer.marker.has_old_work())?.marker;
     let began = Instant::now();
     marker.trace_old(&Arena::get(), bytes);
     Some(began.elapsed())
+}
+
+/// As [`trace_slice`], for a thread that has nothing else to do. Says whether there was work.
+pub(super) fn trace_beside_program() -> bool {
+    let mut tracer = TRACER.lock();
+    let has_work = tracer.marker.has_old_work();
+    if has_work {
+        tracer.marker.trace_old(&Arena::get(), SPARE_SCAN);
+    }
+    // A pause that waits for the lock goes first.
+    MutexGuard::unlock_fair(tracer);
+    has_work
 }
 
 pub(super) fn stress() {
@@ -140,7 +156,7 @@ pub(crate) fn collect_for(budget: Duration) -> bool {
         if worthwhile && fits && !paused {
             pause(Reason::SpareTime, || true);
             paused = true;
-        } else if !(trace_slice(SPARE_SCAN).is_some() || tidy() || finalize::run(1)) {
+        } else if !(trace_slice(SPARE_SCAN, true).is_some() || tidy() || finalize::run(1)) {
             // All that a cycle can still need is the pause that ends it.
             let in_cycle = TRACER.lock().marker.in_cycle();
             if !(in_cycle && fits) {
@@ -168,6 +184,10 @@ fn pause(reason: Reason, wanted: impl Fn() -> bool) {
             stats::record_pause(began.elapsed());
         }
     });
+    // Stress is for finding faults, which must then come again.
+    if reason != Reason::Stress && TRACER.try_lock().is_some_and(|tracer| tracer.marker.has_old_work()) {
+        helper::wake();
+    }
 }
 
 #[inline(never)]
@@ -190,12 +210,12 @@ fn collect_stopped(mutators: &[&Mutator], stack_top: usize, reason: Reason) {
     // SAFETY: roots are readable, and this is called only while the threads are frozen.
     let scan_roots =
         |marker: &mut Marker| all_roots().for_each(|range: Range<usize>| unsafe { marker.scan_roots(&arena, range) });
-    let (promoted, young_time, cycle_began, cycle_complete) = world::freeze(mutators, stack_top, || {
+    let (mut work, cycle_began, cycle_complete) = world::freeze(mutators, stack_top, || {
         foreign::dirty_cards(&arena);
-        marker.queue_dirty_cards(&arena);
+        let rescanned = marker.queue_dirty_cards(&arena);
         scan_roots(marker);
         let promoted = marker.finish_young(&arena);
-        let young_time = began.elapsed();
+        let work = YoungWork { promoted, rescanned, pause: began.elapsed() };
 
         let cycle_due = match reason {
             Reason::Full | Reason::Stress => true,
@@ -220,12 +240,12 @@ fn collect_stopped(mutators: &[&Mutator], stack_top: usize, reason: Reason) {
             // SAFETY: the threads are frozen.
             unsafe { checker.check(&arena, heap, cycle_complete) };
         }
-        (promoted, young_time, cycle_began, cycle_complete)
+        (work, cycle_began, cycle_complete)
     });
     drop(roots);
 
-    let native_bytes = finalize::queue_dead(&arena, marker.in_cycle(), cycle_complete) * finalize::NATIVE_BYTES;
-    heap.pacer.young_collected(promoted + native_bytes, busy_threads, heap.pool.used_bytes(), young_time);
+    work.promoted += finalize::queue_dead(&arena, marker.in_cycle(), cycle_complete) * finalize::NATIVE_BYTES;
+    heap.pacer.young_collected(work, busy_threads, heap.pool.used_bytes());
     heap.sort_young_blocks();
     if cycle_began {
         heap.pacer.cycle_began();

@@ -91,7 +91,9 @@ impl Marker {
     }
 
     /// Queues the parts of old objects that were stored to. Comes before anything is promoted, to scan that only once.
-    pub(super) fn queue_dirty_cards(&mut self, arena: &Arena) {
+    ///
+    /// Returns their size.
+    pub(super) fn queue_dirty_cards(&mut self, arena: &Arena) -> usize {
         cards::take_dirty(arena, |block, offsets| {
             let (info, base) = (arena.info(block), arena.address(block));
             let mut queue = |part: Range<usize>| {
@@ -113,6 +115,7 @@ impl Marker {
                 }
             }
         });
+        self.young.as_slice().iter().map(|span| span.bytes).sum()
     }
 
     /// Promotes every young object reachable from what was queued. Returns the size of all that was promoted.

@@ -18,6 +18,7 @@ mod collect;
 mod finalize;
 mod foreign;
 mod heap;
+mod helper;
 mod mark;
 mod mutator;
 mod pacer;

@@ -11,14 +11,24 @@ const MIN_NURSERY: usize = 4 * MB;
 const MAX_NURSERY: usize = 16 * MB;
 /// The nursery does not grow if that would make young collections longer than this.
 const PAUSE_GOAL: Duration = Duration::from_millis(3);
-/// The old objects may grow by half, or by this much, before a cycle begins.
+/// Rescanning old objects takes longer with a larger nursery, and saves nothing. So the nursery shrinks above this.
+const RESCAN_GOAL: usize = MB;
+/// The old objects may grow by a quarter, or by half within these bounds, before a cycle begins.
+const MODEST_HEADROOM: usize = 32 * MB;
 const MIN_HEADROOM: usize = 8 * MB;
-/// Bytes that a cycle scans for each byte promoted, so that it ends before the heap has grown by another quarter.
+/// Bytes that a cycle scans for each byte promoted, so that it ends before the heap has grown by a quarter more.
 const SCAN_PER_PROMOTED: usize = 4;
 /// A cycle that scans no more than this is cheapest done in one pause.
 const SMALL_CYCLE: usize = 8 * MB;
 /// The old work done in a pause, which lets a cycle end although the program keeps finding it a little more.
 const PAUSE_SCAN: usize = 128 * KB;
+
+/// What a young collection did, in bytes and in time.
+pub(super) struct YoungWork {
+    pub(super) promoted: usize,
+    pub(super) rescanned: usize,
+    pub(super) pause: Duration,
+}
 
 pub(super) struct Pacer {
     allocated: Tally,
@@ -62,12 +72,16 @@ impl Pacer {
     }
 
     fn young_budget(&self) -> usize {
-        (self.nursery * self.threads).min(settings::heap_limit() / 4)
+        // One thread collects for all, so with more of them it has to be more seldom to cost the same.
+        (MAX_NURSERY.min(self.nursery * self.threads) * self.threads).min(settings::heap_limit() / 4)
     }
 
     fn headroom(&self) -> usize {
         let live = self.last_cycle.live_bytes;
-        (live / 2).max(MIN_HEADROOM).min(settings::heap_limit().saturating_sub(live) / 2)
+        (live / 2)
+            .clamp(MIN_HEADROOM, MODEST_HEADROOM)
+            .max(live / 4)
+            .min(settings::heap_limit().saturating_sub(live) / 2)
     }
 
     /// Whether a young collection should come before `bytes` more are allocated.
@@ -100,9 +114,20 @@ impl Pacer {
         bytes / 2 + promoted * SCAN_PER_PROMOTED
     }
 
-    pub(super) fn young_collected(&mut self, promoted: usize, threads: usize, used_bytes: usize, pause: Duration) {
+    /// Whether the cycle has fallen so far behind that allocation should wait for it.
+    pub(super) fn is_cycle_late(&self) -> bool {
+        self.growth > self.headroom()
+    }
+
+    pub(super) fn young_collected(&mut self, work: YoungWork, threads: usize, used_bytes: usize) {
+        let YoungWork { promoted, rescanned, pause } = work;
         if self.young_bytes >= self.young_budget() / 2 {
-            if promoted > self.young_bytes / 16 && pause * 2 <= PAUSE_GOAL {
+            if rescanned > RESCAN_GOAL.max(promoted) {
+                self.nursery = MIN_NURSERY.max(self.nursery / 2);
+            } else if promoted > self.young_bytes / 16
+                && pause * 2 <= PAUSE_GOAL
+                && rescanned * 2 <= RESCAN_GOAL.max(promoted)
+            {
                 self.nursery = MAX_NURSERY.min(self.nursery * 2);
             } else if promoted < self.young_bytes / 256 || pause > PAUSE_GOAL * 2 {
                 self.nursery = MIN_NURSERY.max(self.nursery / 4 * 3);

@@ -5,11 +5,15 @@
 use std::ops::Range;
 
 use super::arena::{self, Arena, BLOCK_BYTES, CHUNK_BYTES, Space};
+use super::helper;
 use crate::platform;
 
 const CHUNK_BLOCKS: usize = CHUNK_BYTES / BLOCK_BYTES;
 /// The first chunks use small pages, so that a small program stays small and starts fast.
 const SMALL_PAGE_CHUNKS: usize = 2;
+/// Beyond this many chunks, the next few fresh ones are touched ahead of their use.
+const SMALL_HEAP_CHUNKS: usize = 16;
+const CHUNKS_AHEAD: usize = 3;
 
 /// One bit for each block.
 #[derive(Clone, Copy)]
@@ -60,6 +64,10 @@ impl Pool {
         let scanned = space == Space::Scanned;
         let first = self.find(count, scanned);
         self.grow((first + count).div_ceil(CHUNK_BLOCKS))?;
+        let last = (first + count - 1) / CHUNK_BLOCKS;
+        if last >= SMALL_HEAP_CHUNKS && self.chunks[last].resident == 0 {
+            self.prepare_after(last);
+        }
         let mut stale = 0;
         for (index, mask) in masks(first..first + count) {
             let chunk = &mut self.chunks[index];
@@ -71,6 +79,12 @@ impl Pool {
         }
         self.used += count;
         Some(Taken { first, stale })
+    }
+
+    fn prepare_after(&mut self, chunk: usize) {
+        self.grow(self.chunks.len().max(chunk + 1 + CHUNKS_AHEAD));
+        let fresh = (chunk + 1..self.chunks.len()).filter(|&index| self.chunks[index].resident == 0).take(CHUNKS_AHEAD);
+        helper::touch_soon(fresh.map(|index| Arena::get().addresses(index * CHUNK_BLOCKS..(index + 1) * CHUNK_BLOCKS)));
     }
 
     /// The first run of `count` available blocks, which may reach past the end of the heap.
@@ -125,6 +139,7 @@ impl Pool {
         let Some(index) = empty.or_else(|| self.chunks.iter().rposition(|chunk| idle(chunk) != 0)) else {
             return false;
         };
+        let Some(_undisturbed) = helper::hold_off() else { return false };
         let chunk = &mut self.chunks[index];
         // A huge page backs the blocks that were never handed out too, so release all that is free.
         for blocks in set_runs(chunk.free, index * CHUNK_BLOCKS) {

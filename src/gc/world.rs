@@ -11,7 +11,7 @@ use super::mutator::{Activity, Mutator, blocking};
 use crate::platform::Position;
 
 /// Most stops are over sooner than a sleeping thread could wake.
-const SPIN_TIME: Duration = Duration::from_micros(200);
+const SPIN_TIME: Duration = Duration::from_micros(500);
 /// Most C calls return at once, and a signal could make a system call of theirs fail.
 const FOREIGN_GRACE: Duration = Duration::from_micros(50);
 

@@ -102,9 +102,8 @@ macro_rules! funs {
         impl<R: Param, $($Arg: Param),*> Fun<fn($($Arg),*) -> R> {
             #[inline]
             pub(crate) fn call(self, $($arg: $Arg),*) -> Result<R> {
-                let result = runtime::call_closure(self.0, &[$($arg.to_word()),*])?;
-                // SAFETY: the signature says that the closure returns an `R`.
-                unsafe { accept(result) }
+                // SAFETY: the signature says that the closure takes these, and returns an `R`.
+                unsafe { accept(runtime::call_typed(self.0, [$(($Arg::CLASS, $arg.to_word())),*], R::CLASS)?) }
             }
         }
 

@@ -3,8 +3,9 @@
 use std::mem::MaybeUninit;
 
 use super::{Array, Callee, Closure, Dyn, FieldHash, Result, Thrown, Type, Value, Word};
-use super::{Looked, cast, error, look_up, null_access, to_dyn, typed};
+use super::{Looked, Thread, cast, enter, error, look_up, null_access, to_dyn, typed};
 use crate::bytecode::TypeKind;
+use crate::platform::{Class, INT_ARGUMENTS, Registers};
 
 /// HashLink's limit on a dynamic call, a bound value included.
 const MAX_DYNAMIC_ARGUMENTS: usize = 9;
@@ -67,6 +68,32 @@ pub(crate) fn call_closure(closure: Closure, args: &[Word]) -> Result<Word> {
         None => closure.callee().call(args),
         bound => call_with(closure.callee(), bound, |index, _| Ok(args.get(index).copied().unwrap_or(0))),
     }
+}
+
+/// As [`call_closure`], but quicker where the classes are constants, as for a sort's comparator.
+///
+/// # Safety
+/// The closure's type must have parameters and a result of these classes.
+#[inline(always)]
+pub(crate) unsafe fn call_typed<const N: usize>(
+    closure: Closure,
+    args: [(Class, Word); N],
+    result: Class,
+) -> Result<Word> {
+    const { assert!(N < INT_ARGUMENTS, "every argument is in a register") };
+    let Some(code) = closure.callee().compiled() else { return call_closure(closure, &args.map(|(_, word)| word)) };
+    let mut registers = Registers::default();
+    registers.ints[0] = closure.value().unwrap_or(0);
+    let (mut ints, mut floats) = (usize::from(closure.value().is_some()), 0);
+    for (class, word) in args.into_iter().filter(|&(class, _)| class != Class::Void) {
+        let (file, next) =
+            if class.is_float() { (&mut registers.floats, &mut floats) } else { (&mut registers.ints, &mut ints) };
+        file[*next] = word;
+        *next += 1;
+    }
+    // SAFETY: the caller's promise, and a bound value is a pointer.
+    unsafe { enter(Thread::current(), code, &mut registers) }?;
+    Ok(registers.result(result))
 }
 
 /// Calls a `Dynamic`, and boxes the result. Extra arguments are ignored.

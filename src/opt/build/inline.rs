@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::loops::Loop;
 use super::path::{Outcomes, Registers};
+use super::shortcut::{self, Shortcut};
 use super::{Builder, DEAD, Facts, Frame};
 use crate::bytecode::{Op, OpIndex};
 use crate::link::{Body, Function};
@@ -58,6 +59,15 @@ impl Builder<'_> {
         (!has_loops || loop_pays).then_some(body)
     }
 
+    /// For a function that is not worth inlining whole.
+    fn worth_shortcut(&mut self, callee: Callee, function: &Function) -> Option<(Arc<Body>, Shortcut)> {
+        let is_recursion = self.callers.contains(&callee);
+        let has_room =
+            self.weight() > 0.0 && self.inlined_ops < BUDGET && (is_recursion || self.weight() >= LOOP_WEIGHT);
+        let body = has_room.then(|| function.body().ok())??;
+        shortcut::find(&body, is_recursion, self.request.uses_profiles).map(|way| (body, way))
+    }
+
     /// Whether a direct call of this function would be better than one through its address.
     pub(super) fn gains_from_knowing(&mut self, callee: Callee, args: &[Value]) -> bool {
         match Function::of(callee) {
@@ -70,7 +80,10 @@ impl Builder<'_> {
         if let Some(outcomes) = self.call_library(callee, function, args) {
             return Some(outcomes);
         }
-        let body = self.worth_inlining(callee, function, args)?;
+        let (body, shortcut) = match self.worth_inlining(callee, function, args) {
+            Some(body) => (body, None),
+            None => self.worth_shortcut(callee, function).map(|(body, way)| (body, Some(way)))?,
+        };
         let mut outcomes = Outcomes::new();
         if self.linked().is_reloadable() {
             let place = self.other_address(function.current_version_address() as usize);
@@ -78,19 +91,23 @@ impl Builder<'_> {
             let inlined = self.other_address(body.version.symbol(0).0 as usize);
             self.when(!self.equal(current, inlined), 0.0, |this| outcomes = this.call_out_of_line(callee, args));
         }
-        self.inlined_ops += body.function().ops.len();
+        self.inlined_ops += shortcut.as_ref().map_or(body.function().ops.len(), Shortcut::len);
         if self.inlined.iter().all(|(_, version)| !Arc::ptr_eq(version, &body.version)) {
             self.inlined.push((callee, body.version.clone()));
         }
 
         let registers = std::mem::replace(&mut self.registers, Registers::new(body.function().regs.len()));
-        let frame =
-            Frame { caller: self.site(), is_caught_outside: self.is_caught(), ..Frame::new(body, &mut self.facts) };
+        let frame = Frame {
+            caller: self.site(),
+            is_caught_outside: self.is_caught(),
+            shortcut,
+            ..Frame::new(body, &mut self.facts)
+        };
         let outer = std::mem::replace(&mut self.frame, frame);
         self.callers.push(callee);
         self.walk_function(args);
         self.callers.pop();
-        let Frame { returns, throws, .. } = std::mem::replace(&mut self.frame, outer);
+        let Frame { returns, throws, declined, .. } = std::mem::replace(&mut self.frame, outer);
         self.registers = registers;
 
         for (block, exception) in throws {
@@ -98,6 +115,10 @@ impl Builder<'_> {
             self.raise(exception);
         }
         outcomes.extend(returns);
+        if !declined.is_empty() {
+            self.join_as(declined, Class::Void);
+            outcomes.extend(self.call_out_of_line(callee, args));
+        }
         Some(outcomes)
     }
 

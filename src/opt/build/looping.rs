@@ -45,6 +45,9 @@ struct Header {
 impl Builder<'_> {
     /// Has a path go on at an opcode.
     pub(super) fn send(&mut self, path: Path, target: OpIndex) {
+        if self.frame.shortcut.as_ref().is_some_and(|way| !way.contains(&target)) {
+            return self.frame.declined.push((path.block, self.graph.constant(Class::Void, 0)));
+        }
         let weight = &mut self.graph[path.block].weight;
         for open in self.frame.open.iter_mut().rev() {
             if !open.extent.range().contains(&target) {

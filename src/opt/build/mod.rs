@@ -15,6 +15,7 @@ mod natives;
 mod objects;
 mod path;
 mod places;
+mod shortcut;
 mod step;
 mod walk;
 
@@ -60,6 +61,10 @@ struct Frame {
     pending: Vec<Paths>,
     /// The loops around `at`, innermost last.
     open: Vec<looping::OpenLoop>,
+    /// The opcodes to inline, if not all.
+    shortcut: Option<shortcut::Shortcut>,
+    /// The ways that lead off those.
+    declined: Outcomes,
     returns: Outcomes,
     throws: Outcomes,
 }
@@ -153,6 +158,8 @@ impl Frame {
             cells: FxHashMap::default(),
             pending: std::iter::repeat_with(Paths::new).take(body.function().ops.len()).collect(),
             open: Vec::new(),
+            shortcut: None,
+            declined: Outcomes::new(),
             returns: Outcomes::new(),
             throws: Outcomes::new(),
             body,

@@ -88,7 +88,7 @@ fn compare() -> Result {
         let checksum = report(variant, "hlift", &ours)?;
         assert!(expected.is_none_or(|expected| expected == checksum), "the checksums differ");
     }
-    print!("\nTwo allocating threads against one: {}", output(hlift(), &compile("measure", "Threads", "plain")?)?.0);
+    print!("\n{}", output(hlift(), &compile("measure", "Threads", "plain")?)?.0);
     Ok(())
 }
 

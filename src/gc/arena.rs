@@ -283,6 +283,13 @@ impl Arena {
         self.base..REGIONS.as_ref().map_or(0, |regions| regions.heap.addresses().end)
     }
 
+    /// Whether any word points into a young block. It has no branch.
+    #[inline(always)]
+    pub(super) fn is_young(&self, word: usize) -> bool {
+        let block = word.wrapping_sub(self.base) / BLOCK_BYTES;
+        (block < self.blocks()) & self.info(block.min(self.blocks() - 1)).has(BlockInfo::YOUNG)
+    }
+
     /// The slot that any word points into.
     pub(super) fn object_at(&self, word: usize) -> Option<Object> {
         let block = self.block_at(word)?;

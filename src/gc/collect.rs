@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::ptr::NonNull;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
@@ -23,6 +24,8 @@ const SWEEP_IN_PAUSE: usize = 1024;
 const FINALIZERS_PER_BLOCK: usize = 64;
 /// Scanning between two looks at the clock, in spare time.
 const SPARE_SCAN: usize = 32 * KB;
+/// A pause waits for no more scanning than this by the helper.
+const HELPER_SCAN: usize = 8 * KB;
 /// In stress mode, cycles last for many collections, so that the program runs in every phase of one.
 const STRESS_SCAN: usize = 4 * KB;
 /// A thread that allocated this much since the last collection gets a nursery's worth of room.
@@ -30,6 +33,9 @@ const BUSY_THREAD_BYTES: usize = 512 * KB;
 
 /// Never held across a safepoint. Taken before the heap's lock.
 static TRACER: Mutex<Tracer> = Mutex::new(Tracer { marker: Marker::new(), checker: Checker::new() });
+
+/// Sends the helper to sleep.
+static IS_PAUSING: AtomicBool = AtomicBool::new(false);
 
 struct Tracer {
     marker: Marker,
@@ -81,12 +87,15 @@ fn trace_slice(bytes: usize, insist: bool) -> Option<Duration> {
 
 /// As [`trace_slice`], for a thread that has nothing else to do. Says whether there was work.
 pub(super) fn trace_beside_program() -> bool {
+    if IS_PAUSING.load(Relaxed) {
+        return false;
+    }
     let mut tracer = TRACER.lock();
     let has_work = tracer.marker.has_old_work();
     if has_work {
-        tracer.marker.trace_old(&Arena::get(), SPARE_SCAN);
+        tracer.marker.trace_old(&Arena::get(), HELPER_SCAN);
     }
-    // A pause that waits for the lock goes first.
+    // A thread that waits for the lock goes first.
     MutexGuard::unlock_fair(tracer);
     has_work
 }
@@ -193,7 +202,9 @@ fn pause(reason: Reason, wanted: impl Fn() -> bool) {
 #[inline(never)]
 fn collect_stopped(mutators: &[&Mutator], stack_top: usize, reason: Reason) {
     let began = Instant::now();
-    let Tracer { marker, checker } = &mut *TRACER.lock();
+    IS_PAUSING.store(true, Relaxed);
+    // Waking from a sleep would take longer than the helper's slice.
+    let Tracer { marker, checker } = &mut *world::spin(|| TRACER.try_lock()).unwrap_or_else(|| TRACER.lock());
     let heap = &mut *HEAP.lock();
     let arena = Arena::get();
     let busy_threads = mutators.iter().filter(|mutator| mutator.allocator.retire(heap) >= BUSY_THREAD_BYTES).count();
@@ -213,6 +224,16 @@ fn collect_stopped(mutators: &[&Mutator], stack_top: usize, reason: Reason) {
     let (mut work, cycle_began, cycle_complete) = world::freeze(mutators, stack_top, || {
         foreign::dirty_cards(&arena);
         let rescanned = marker.queue_dirty_cards(&arena);
+        // Deferring keeps the pause short, but adds to what the cycle has left.
+        let can_afford = match reason {
+            Reason::NurseryFull | Reason::SpareTime => heap.pacer.can_defer(rescanned),
+            Reason::Stress => rescanned < STRESS_SCAN / 2,
+            Reason::Full => false,
+        };
+        let defers = can_afford && marker.has_old_work();
+        if defers {
+            marker.defer_old_work();
+        }
         scan_roots(marker);
         let promoted = marker.finish_young(&arena);
         let work = YoungWork { promoted, rescanned, pause: began.elapsed() };
@@ -229,13 +250,14 @@ fn collect_stopped(mutators: &[&Mutator], stack_top: usize, reason: Reason) {
             marker.finish_young(&arena);
         }
         let scan = match reason {
+            Reason::NurseryFull | Reason::SpareTime if defers => 0,
             Reason::NurseryFull => heap.pacer.scan_in_pause(cycle_began),
             Reason::SpareTime => SPARE_SCAN,
             Reason::Stress => STRESS_SCAN,
             Reason::Full => usize::MAX,
         };
         marker.trace_old(&arena, scan);
-        let cycle_complete = marker.in_cycle() && !marker.has_old_work();
+        let cycle_complete = marker.in_cycle() && !defers && !marker.has_old_work();
         if checking {
             // SAFETY: the threads are frozen.
             unsafe { checker.check(&arena, heap, cycle_complete) };
@@ -256,4 +278,5 @@ fn collect_stopped(mutators: &[&Mutator], stack_top: usize, reason: Reason) {
         heap.sweep(if reason == Reason::Full { usize::MAX } else { SWEEP_IN_PAUSE });
     }
     stats::record_collection(cycle_complete);
+    IS_PAUSING.store(false, Relaxed);
 }

@@ -99,7 +99,8 @@ impl Heap {
         if self.pool.used_bytes() + count * BLOCK_BYTES > settings::heap_limit().saturating_add(grace) {
             return None;
         }
-        let taken = self.pool.take(count, space)?;
+        let user = self.pacer.has_busy_threads().then(|| std::ptr::from_ref(super::Mutator::running()) as usize);
+        let taken = self.pool.take(count, space, user)?;
         let arena = Arena::get();
         for nth in 0..count {
             let info = info(nth).with(BlockInfo::YOUNG, true).with(BlockInfo::PARITY, self.parity);

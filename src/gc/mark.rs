@@ -12,6 +12,8 @@ use crate::platform;
 const PIECE_BYTES: usize = 4 * KB;
 /// How many objects are on their way from memory while one is scanned.
 const PREFETCH_DEPTH: usize = 8;
+/// A cache line.
+const LINE_BYTES: usize = 64;
 
 /// Words that have yet to be scanned.
 #[derive(Clone, Copy, Default)]
@@ -48,13 +50,24 @@ pub(super) struct CycleTotals {
 pub(super) struct Marker {
     young: PageVec<Span>,
     old: PageVec<Span>,
+    /// Empty, and kept for its memory.
+    spare: PageVec<Span>,
     promoted_bytes: usize,
     cycle: Option<CycleTotals>,
+    /// Whether the young collection that is under way leaves the old cycle's share of the work for later.
+    is_deferring: bool,
 }
 
 impl Marker {
     pub(super) const fn new() -> Self {
-        Self { young: PageVec::new(), old: PageVec::new(), promoted_bytes: 0, cycle: None }
+        Self {
+            young: PageVec::new(),
+            old: PageVec::new(),
+            spare: PageVec::new(),
+            promoted_bytes: 0,
+            cycle: None,
+            is_deferring: false,
+        }
     }
 
     pub(super) fn in_cycle(&self) -> bool {
@@ -83,7 +96,7 @@ impl Marker {
     pub(super) unsafe fn scan_roots(&mut self, arena: &Arena, range: Range<usize>) {
         // SAFETY: the caller guarantees the range.
         unsafe {
-            match self.in_cycle() {
+            match self.in_cycle() && !self.is_deferring {
                 true => self.scan::<true, true>(arena, range),
                 false => self.scan::<true, false>(arena, range),
             }
@@ -118,12 +131,50 @@ impl Marker {
         self.young.as_slice().iter().map(|span| span.bytes).sum()
     }
 
+    /// Has the old cycle, which has other work left, scan the queued cards later too. Until [`Self::finish_young`],
+    /// nothing is then traced. The pause that ends the cycle finds what it has missed from the roots.
+    pub(super) fn defer_old_work(&mut self) {
+        debug_assert!(self.has_old_work(), "this pause does not end the cycle");
+        self.young.as_slice().iter().for_each(|&span| self.old.push(span));
+        self.is_deferring = true;
+    }
+
+    /// Scans the spans that are queued. Those are mostly old objects that point to few young ones, so a line at a
+    /// time is tested without a branch, while the next span is on its way from memory.
+    fn rescan(&mut self, arena: &Arena) {
+        let queued = std::mem::replace(&mut self.young, std::mem::replace(&mut self.spare, PageVec::new()));
+        let spans = queued.as_slice();
+        for (index, &span) in spans.iter().enumerate() {
+            let (next, end) = (spans.get(index + 1).unwrap_or(&span), span.start + span.bytes);
+            (next.start + span.bytes..next.start + next.bytes.min(PIECE_BYTES))
+                .step_by(LINE_BYTES)
+                .for_each(platform::prefetch);
+            let mut line = span.start;
+            while line + LINE_BYTES <= end {
+                platform::prefetch(next.start + (line - span.start));
+                // SAFETY: a span lies in the heap.
+                unsafe {
+                    if (0..LINE_BYTES / WORD).fold(false, |any, word| any | arena.is_young(load(line + word * WORD))) {
+                        self.scan::<true, false>(arena, line..line + LINE_BYTES);
+                    }
+                }
+                line += LINE_BYTES;
+            }
+            // SAFETY: as above.
+            unsafe { self.scan::<true, false>(arena, line..end) };
+        }
+        self.spare = queued;
+        self.spare.clear();
+    }
+
     /// Promotes every young object reachable from what was queued. Returns the size of all that was promoted.
     pub(super) fn finish_young(&mut self, arena: &Arena) -> usize {
-        match self.in_cycle() {
-            true => self.drain::<true, true>(arena, usize::MAX),
-            false => self.drain::<true, false>(arena, usize::MAX),
-        };
+        if self.in_cycle() && !std::mem::take(&mut self.is_deferring) {
+            self.drain::<true, true>(arena, usize::MAX);
+        } else {
+            self.rescan(arena);
+            self.drain::<true, false>(arena, usize::MAX);
+        }
         std::mem::take(&mut self.promoted_bytes)
     }
 

@@ -13,7 +13,7 @@ const MAX_NURSERY: usize = 16 * MB;
 const PAUSE_GOAL: Duration = Duration::from_millis(3);
 /// Rescanning old objects takes longer with a larger nursery, and saves nothing. So the nursery shrinks above this.
 const RESCAN_GOAL: usize = MB;
-/// The old objects may grow by a quarter, or by half within these bounds, before a cycle begins.
+/// The old objects may grow by two fifths, or by half within these bounds, before a cycle begins.
 const MODEST_HEADROOM: usize = 32 * MB;
 const MIN_HEADROOM: usize = 8 * MB;
 /// Bytes that a cycle scans for each byte promoted, so that it ends before the heap has grown by a quarter more.
@@ -71,16 +71,19 @@ impl Pacer {
         self.young_bytes = self.young_bytes.saturating_add_signed(tally.bytes) + native_bytes;
     }
 
+    pub(super) fn has_busy_threads(&self) -> bool {
+        self.threads > 1
+    }
+
     fn young_budget(&self) -> usize {
-        // One thread collects for all, so with more of them it has to be more seldom to cost the same.
-        (MAX_NURSERY.min(self.nursery * self.threads) * self.threads).min(settings::heap_limit() / 4)
+        (self.nursery * self.threads).min(settings::heap_limit() / 4)
     }
 
     fn headroom(&self) -> usize {
         let live = self.last_cycle.live_bytes;
         (live / 2)
             .clamp(MIN_HEADROOM, MODEST_HEADROOM)
-            .max(live / 4)
+            .max(live / 5 * 2)
             .min(settings::heap_limit().saturating_sub(live) / 2)
     }
 
@@ -117,6 +120,11 @@ impl Pacer {
     /// Whether the cycle has fallen so far behind that allocation should wait for it.
     pub(super) fn is_cycle_late(&self) -> bool {
         self.growth > self.headroom()
+    }
+
+    /// Whether the cycle would still get on if it were given these bytes to scan again after each pause.
+    pub(super) fn can_defer(&self, rescanned: usize) -> bool {
+        !self.is_cycle_late() && rescanned <= self.young_budget() / 2
     }
 
     pub(super) fn young_collected(&mut self, work: YoungWork, threads: usize, used_bytes: usize) {

@@ -40,6 +40,10 @@ impl<T: Copy> PageVec<T> {
         Some(unsafe { self.items.add(self.len).read() })
     }
 
+    pub(super) fn clear(&mut self) {
+        self.len = 0;
+    }
+
     pub(super) fn as_slice(&self) -> &[T] {
         // SAFETY: the first `len` items were pushed.
         unsafe { std::slice::from_raw_parts(self.items.as_ptr(), self.len) }

@@ -14,6 +14,7 @@ const SMALL_PAGE_CHUNKS: usize = 2;
 /// Beyond this many chunks, the next few fresh ones are touched ahead of their use.
 const SMALL_HEAP_CHUNKS: usize = 16;
 const CHUNKS_AHEAD: usize = 3;
+const NEAR_CHUNKS: usize = 32;
 
 /// One bit for each block.
 #[derive(Clone, Copy)]
@@ -23,6 +24,8 @@ struct Chunk {
     resident: u64,
     /// Whether the blocks in use belong to [`Space::Scanned`]. Keeping those apart lets them be watched in long ranges.
     scanned: bool,
+    /// The thread that last took a block of it, whose core may still have that in its cache.
+    user: usize,
 }
 
 impl Chunk {
@@ -59,10 +62,11 @@ impl Pool {
         self.resident * BLOCK_BYTES
     }
 
-    /// Takes `count` adjacent blocks, growing the heap if need be.
-    pub(super) fn take(&mut self, count: usize, space: Space) -> Option<Taken> {
+    /// Takes `count` adjacent blocks, growing the heap if need be. `user` tells the thread from others that are busy, if any are.
+    pub(super) fn take(&mut self, count: usize, space: Space, user: Option<usize>) -> Option<Taken> {
         let scanned = space == Space::Scanned;
-        let first = self.find(count, scanned);
+        let lowest = self.find(count, scanned);
+        let first = user.filter(|_| count == 1).and_then(|user| self.find_own(lowest, scanned, user)).unwrap_or(lowest);
         self.grow((first + count).div_ceil(CHUNK_BLOCKS))?;
         let last = (first + count - 1) / CHUNK_BLOCKS;
         if last >= SMALL_HEAP_CHUNKS && self.chunks[last].resident == 0 {
@@ -75,10 +79,20 @@ impl Pool {
                 stale = index * CHUNK_BLOCKS + last as usize + 1 - first;
             }
             self.resident += (mask & !chunk.resident).count_ones() as usize;
-            *chunk = Chunk { free: chunk.free & !mask, resident: chunk.resident | mask, scanned };
+            *chunk =
+                Chunk { free: chunk.free & !mask, resident: chunk.resident | mask, scanned, user: user.unwrap_or(0) };
         }
         self.used += count;
         Some(Taken { first, stale })
+    }
+
+    /// A block not far above `lowest`: in a chunk that this thread used last, or else in the emptiest.
+    fn find_own(&self, lowest: usize, scanned: bool, user: usize) -> Option<usize> {
+        let near = || self.chunks.iter().enumerate().skip(lowest / CHUNK_BLOCKS).take(NEAR_CHUNKS);
+        let own = near().find(|(_, chunk)| chunk.user == user && chunk.available(scanned) != 0);
+        let emptiest = || near().min_by_key(|(_, chunk)| chunk.available(scanned).count_zeros());
+        let (index, chunk) = own.or_else(emptiest)?;
+        (chunk.available(scanned) != 0).then(|| index * CHUNK_BLOCKS + chunk.free.trailing_zeros() as usize)
     }
 
     fn prepare_after(&mut self, chunk: usize) {
@@ -114,7 +128,7 @@ impl Pool {
         if !huge.is_empty() {
             platform::prefer_huge_pages(Arena::get().addresses(huge));
         }
-        self.chunks.resize(chunks, Chunk { free: u64::MAX, resident: 0, scanned: false });
+        self.chunks.resize(chunks, Chunk { free: u64::MAX, resident: 0, scanned: false, user: 0 });
         Some(())
     }
 

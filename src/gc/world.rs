@@ -158,7 +158,7 @@ pub(super) fn wait_for_release(mutator: &Mutator) {
     }
 }
 
-fn spin<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
+pub(super) fn spin<T>(mut attempt: impl FnMut() -> Option<T>) -> Option<T> {
     if let Some(value) = attempt() {
         return Some(value);
     }

@@ -84,6 +84,8 @@ fn reloads(engine: &Engine) -> Result {
     let versions = [compile(&folder, "Large", "large-edited.hl")?, original];
 
     let game = Instance::builder(engine).args(["all"]).output(io::sink()).build(&Module::from_file(&versions[1])?)?;
+    // Otherwise functions would turn hot on the way, and their code would count as growth.
+    game.compile_all(|_, _| ())?;
     game.run_main()?;
     let (mut applying, mut whole) = (Vec::new(), Vec::new());
     report_growth("reloads", |round| {

@@ -51,6 +51,8 @@ pub(crate) struct Options {
 pub(crate) struct Program {
     supervisor: Box<dyn Supervisor>,
     current: Mutex<Arc<Linked>>,
+    /// Freeing a module takes too long for the program to wait for, so the next reload's preparation does it.
+    superseded: Mutex<Option<Arc<Linked>>>,
     generation: AtomicU64,
     /// Functions to run parts of entry functions as.
     idle_runners: Mutex<Vec<Callee>>,
@@ -67,6 +69,7 @@ impl Program {
         let program = Arc::new(Program {
             supervisor: options.supervisor,
             current: Mutex::new(linked.clone()),
+            superseded: Mutex::default(),
             generation: AtomicU64::new(0),
             idle_runners: Mutex::default(),
             linker,
@@ -143,12 +146,14 @@ impl Program {
 
     /// Another module in the same realm, with nothing linked yet.
     pub(crate) fn add_module(&self, module: Arc<Module>) -> Arc<Linked> {
+        let _freed = self.superseded.lock().take();
         Linked::new(&self.linker, module)
     }
 
     /// Makes `linked` the newest version of the main module.
     pub(crate) fn set_linked(&self, linked: Arc<Linked>) {
-        *self.current.lock() = linked;
+        let old = std::mem::replace(&mut *self.current.lock(), linked);
+        *self.superseded.lock() = Some(old);
         self.generation.fetch_add(1, Release);
     }
 

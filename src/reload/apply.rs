@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::entry::{Role, Statement};
 use super::heap::{self, Before, Live};
 use super::report::source_name;
-use super::{Current, Prepared, Purpose, Refusal, ReloadReport};
+use super::{Current, Prepared, Purpose, Refusal, ReloadReport, Superseded};
 use crate::bytecode::{GlobalId, TypeDef};
 use crate::gc::{self, Root};
 use crate::link::{Change, Function, Origin, startup};
@@ -37,7 +37,7 @@ impl Prepared {
         if current.as_ref().is_none_or(|current| !Arc::ptr_eq(current, &self.before)) {
             return Ok(Err(Refusal::Outdated));
         }
-        *current = Some(Arc::new(std::mem::take(&mut self.after)));
+        *program.realm().state::<Superseded>().0.lock() = current.replace(Arc::new(std::mem::take(&mut self.after)));
         let changes = &mut self.functions;
         let [changed, added, removed] =
             [&mut changes.changed, &mut changes.added, &mut changes.removed].map(std::mem::take);

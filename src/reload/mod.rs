@@ -54,6 +54,10 @@ struct Catalog {
 #[derive(Default)]
 struct Current(Mutex<Option<Arc<Catalog>>>);
 
+/// The catalog before the current one, which the next preparation frees.
+#[derive(Default)]
+struct Superseded(Mutex<Option<Arc<Catalog>>>);
+
 /// A reload that has been checked and planned. Any thread may hold it.
 pub(crate) struct Prepared {
     purpose: Purpose,
@@ -114,6 +118,7 @@ fn plan(program: &Arc<Program>, module: Arc<Module>, purpose: Purpose) -> Result
         return Err(Refusal::NotReloadable);
     }
     bytecode::verify_all(&module)?;
+    drop(program.realm().state::<Superseded>().0.lock().take());
     // Held throughout, so that no reload is applied while this reads the program's types.
     let mut current = program.realm().state::<Current>().0.lock();
     let before = current.get_or_insert_with(|| Arc::new(Catalog::of(&program.linked()))).clone();

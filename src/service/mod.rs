@@ -143,6 +143,8 @@ impl Executor for Service {
     }
 
     fn reloaded(&self, realm: &Realm, change: Change) {
+        // Each job would keep its version of the module in memory. What is still hot is asked for again.
+        self.queue.iter().for_each(|queue| queue.forget(realm));
         self.pipeline.installed.discard_outdated(realm, change);
     }
 

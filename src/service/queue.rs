@@ -81,6 +81,10 @@ impl Queue {
         state.with_loops.retain(|&owner| dropped.iter().all(|job| job.loop_owner() != Some(owner)));
         // Dropping a job can free a module, which must not happen under the lock.
         drop(state);
+        dropped
+            .iter()
+            .filter(|job| job.unit == Unit::Function)
+            .for_each(|job| job.body.version.requested.store(false, Relaxed));
     }
 }
 

@@ -171,7 +171,7 @@ fn long_function(folder: &Folder) -> Result {
     build(
         folder,
         &format!(
-            "class Main {{ static function main() {{ var x = 1, list = [1, 2, 3, 4];\n{steps} Sys.println(x); }} }}"
+            "class Main {{ static function main() {{ var x = Sys.args().length + 1, list = [1, 2, 3, 4];\n{steps} Sys.println(x); }} }}"
         ),
     )?;
     let expected = text(folder, &["--mode", "interp", "main.hl"])?;

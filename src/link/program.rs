@@ -13,8 +13,8 @@ use super::{Executor, Function, HostNatives, LinkError, Linked, Origin, startup}
 use crate::bytecode::{self, Module, TypeKind};
 use crate::runtime::{self, Callee, Failure, Hooks, Part, Realm, Result, Settings, Task, Thread, Type};
 
-/// Interpreted frames are larger than HashLink's, and only the pages that are used cost memory.
-pub(crate) const STACK_SIZE: usize = 64 << 20;
+/// Interpreted frames are larger than HashLink's, most of all on Windows, and only the pages that are used cost memory.
+pub(crate) const STACK_SIZE: usize = 96 << 20;
 
 /// What the owner of a program decides for it. Each method runs on one of the program's threads, inside its realm.
 pub(crate) trait Supervisor: Send + Sync {

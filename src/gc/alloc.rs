@@ -1,18 +1,23 @@
-//! Allocation. A thread bumps through a run of zeroed slots, and takes the heap's lock only for a new block.
+//! Allocation. A thread bumps through a run of zeroed slots, and takes the heap's lock only for more blocks.
 
 use std::cell::Cell;
 use std::mem::offset_of;
 use std::ops::Add;
 use std::ptr::NonNull;
 
-use super::arena::{self, Arena, BLOCK_BYTES, BlockMarks, MAX_OBJECT_BYTES, Space};
-use super::heap::{Grant, HEAP, Heap};
+use super::arena::{self, Arena, BLOCK_BYTES, BlockMarks, MAX_OBJECT_BYTES, Marks, Space};
+use super::heap::{HEAP, Heap};
 use super::mutator::Mutator;
+use super::pool::Grant;
 use super::size_class::SizeClass;
 use super::{KB, collect, finalize, settings};
 
 /// A run is zeroed just before use, and kept short enough to still be in the first-level cache then.
 const MAX_RUN_BYTES: usize = 4 * KB;
+/// A run takes as many blocks at once as it has used since the last collection, up to this.
+const MAX_BATCH: u8 = 16;
+/// A thread that allocates this much between two collections gets a nursery's worth of room, in chunks of its own.
+const BUSY_BYTES: usize = 512 * KB;
 
 /// What the collector needs to know about an object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,7 +90,11 @@ struct Source {
     next_slot: u16,
     slots: u16,
     max_run: u16,
-    stale: bool,
+    /// How many blocks, from this one, may hold stale bytes.
+    stale_blocks: u8,
+    /// How many of the blocks that follow are this run's too.
+    spare_blocks: u8,
+    next_batch: u8,
 }
 
 /// One thread's runs. Only that thread touches them, or the collector while it is stopped.
@@ -95,6 +104,8 @@ pub(super) struct Allocator {
     unreported: Cell<Tally>,
     /// Bytes reported since the last collection.
     young_bytes: Cell<isize>,
+    /// Whether it allocated much before that.
+    is_busy: Cell<bool>,
     since_stress: Cell<usize>,
 }
 
@@ -146,26 +157,43 @@ impl Run {
     #[inline(always)]
     fn advance(&self, class: SizeClass) -> Option<usize> {
         let mut source = self.source.get()?;
-        let first = arena::find_slot(source.marks, source.next_slot.into()..source.slots.into(), false)?;
+        let first = arena::find_slot(source.marks, source.next_slot.into()..source.slots.into(), Marks::not_old)?;
         let longest = first..usize::from(source.slots).min(first + usize::from(source.max_run));
-        let end = arena::find_slot(source.marks, longest.clone(), true).unwrap_or(longest.end);
+        let end = arena::find_slot(source.marks, longest.clone(), Marks::old).unwrap_or(longest.end);
         let (start, bytes) = (source.address + first * class.bytes(), (end - first) * class.bytes());
         source.next_slot = end as u16;
         self.source.set(Some(source));
         self.cursor.set(start);
         self.limit.set(start + bytes);
-        if source.stale {
+        if source.stale_blocks != 0 {
             // SAFETY: the slots are free, and their block is this thread's.
             unsafe { (start as *mut u8).write_bytes(0, bytes) };
         }
         Some(end - first)
     }
 
+    /// Moves on to the next block of the batch. Says whether there was one.
+    fn enter_spare_block(&self) -> bool {
+        let Some(source) = self.source.get().filter(|source| source.spare_blocks != 0) else { return false };
+        let arena = Arena::get();
+        let block = arena.block_at(source.address).expect("a source lies in the heap") + 1;
+        arena.set_info(block, arena.info(block - 1));
+        self.source.set(Some(Source {
+            address: arena.address(block),
+            marks: arena.marks(block),
+            next_slot: 0,
+            stale_blocks: source.stale_blocks.saturating_sub(1),
+            spare_blocks: source.spare_blocks - 1,
+            ..source
+        }));
+        true
+    }
+
     /// Zeroes the free slots that the run has not reached. The collection takes any slot of a young block for an object,
     /// so a stale word on a stack could otherwise bring back one whose fields have been freed.
     fn clear_rest(&self, class: SizeClass) {
-        let Some(source) = self.source.get().filter(|source| source.stale) else { return };
-        for slots in arena::runs(source.marks, source.next_slot.into()..source.slots.into(), false) {
+        let Some(source) = self.source.get().filter(|source| source.stale_blocks != 0) else { return };
+        for slots in arena::runs(source.marks, source.next_slot.into()..source.slots.into(), Marks::not_old) {
             // SAFETY: the slots are free, and their block is this thread's.
             unsafe {
                 ((source.address + slots.start * class.bytes()) as *mut u8).write_bytes(0, slots.len() * class.bytes())
@@ -185,24 +213,32 @@ fn refill(mutator: &Mutator, space: Space, class: SizeClass) -> Result<NonNull<u
         }
         match run.advance(class) {
             Some(slots) => mutator.allocator.count(slots, slots * class.bytes()),
-            None => take_block(mutator, space, class)?,
+            None if run.enter_spare_block() => {}
+            None => take_blocks(mutator, space, class)?,
         }
     }
 }
 
 #[cold]
-fn take_block(mutator: &Mutator, space: Space, class: SizeClass) -> Result<(), OutOfMemory> {
-    let grant = acquire(mutator, 0, |heap| heap.take_block(space, class))?;
+fn take_blocks(mutator: &Mutator, space: Space, class: SizeClass) -> Result<(), OutOfMemory> {
+    let run = mutator.allocator.run(space, class);
+    let batch = || run.source.get().map_or(1, |source| source.next_batch);
+    let user = mutator.allocator.is_busy.get().then_some(std::ptr::from_ref(mutator) as usize);
+    let Grant { blocks, stale_bytes } = acquire(mutator, usize::from(batch()) * BLOCK_BYTES, |heap| {
+        heap.take_blocks(space, class, batch().into(), user)
+    })?;
     let arena = Arena::get();
     // With runs of one slot, compiled code comes here for every object too.
     let max_run = if settings::stress_interval().is_some() { 1 } else { MAX_RUN_BYTES.div_ceil(class.bytes()) };
-    mutator.allocator.run(space, class).source.set(Some(Source {
-        address: arena.address(grant.block),
-        marks: arena.marks(grant.block),
+    run.source.set(Some(Source {
+        address: arena.address(blocks.start),
+        marks: arena.marks(blocks.start),
         next_slot: 0,
         slots: class.slots() as u16,
         max_run: max_run as u16,
-        stale: grant.stale_bytes != 0,
+        stale_blocks: (stale_bytes / BLOCK_BYTES) as u8,
+        spare_blocks: (blocks.len() - 1) as u8,
+        next_batch: run.source.get().map_or(1, |source| MAX_BATCH.min(source.next_batch + blocks.len() as u8)),
     }));
     Ok(())
 }
@@ -215,7 +251,7 @@ fn allocate_large(mutator: &Mutator, size: usize, space: Space, zeroed: bool) ->
     stress(mutator);
     let grant = acquire(mutator, size, |heap| heap.take_large(space, size))?;
     mutator.allocator.count(1, size);
-    let object = Arena::get().address(grant.block) as *mut u8;
+    let object = Arena::get().address(grant.blocks.start) as *mut u8;
     if zeroed {
         // SAFETY: the blocks are this object's.
         unsafe { object.write_bytes(0, grant.stale_bytes.min(size.next_multiple_of(super::WORD))) };
@@ -238,13 +274,9 @@ fn allocate_finalized(mutator: &Mutator, size: usize) -> Result<NonNull<u8>, Out
     alloc(size, Kind::Data).inspect(|object| finalize::register(object.as_ptr() as usize))
 }
 
-/// Does the collector's share of work for a new block or a large object, then takes it.
-fn acquire(
-    mutator: &Mutator,
-    large_bytes: usize,
-    take: impl Fn(&mut Heap) -> Option<Grant>,
-) -> Result<Grant, OutOfMemory> {
-    collect::pay_for(mutator, large_bytes.max(BLOCK_BYTES));
+/// Does the collector's share of work for new blocks or a large object, then takes them.
+fn acquire(mutator: &Mutator, bytes: usize, take: impl Fn(&mut Heap) -> Option<Grant>) -> Result<Grant, OutOfMemory> {
+    collect::pay_for(mutator, bytes.max(BLOCK_BYTES));
     if let Some(grant) = take(&mut HEAP.lock()) {
         return Ok(grant);
     }
@@ -275,6 +307,7 @@ impl Allocator {
             runs: std::array::from_fn(|_| std::array::from_fn(|_| Run::default())),
             unreported: Cell::default(),
             young_bytes: Cell::new(0),
+            is_busy: Cell::new(false),
             since_stress: Cell::new(0),
         }
     }
@@ -306,8 +339,8 @@ impl Allocator {
         tally.bytes.max(0) as usize
     }
 
-    /// Gives up every run and block. Returns the bytes allocated since the last time.
-    pub(super) fn retire(&self, heap: &mut Heap) -> usize {
+    /// Gives up every run and block. Says whether the thread has been busy since the last time.
+    pub(super) fn retire(&self, heap: &mut Heap) -> bool {
         self.unreported.set(self.unreported());
         self.report(heap);
         for (run, class) in self.runs[Space::Scanned as usize].iter().zip(SizeClass::all()) {
@@ -318,6 +351,7 @@ impl Allocator {
             run.limit.set(0);
             run.source.set(None);
         }
-        self.young_bytes.take().max(0) as usize
+        self.is_busy.set(self.young_bytes.take() >= BUSY_BYTES as isize);
+        self.is_busy.get()
     }
 }

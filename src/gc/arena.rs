@@ -2,6 +2,7 @@
 //!
 //! Everything here can be read without a lock. Tables sit outside the heap so that its pages can be write-protected.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -46,10 +47,12 @@ impl BlockInfo {
     pub(super) const PARITY: u64 = 1 << 49;
     /// The system reports stores to it.
     pub(super) const WATCHED: u64 = 1 << 50;
-    const SCANNED: u64 = 1 << 51;
-    const FOREIGN: u64 = 1 << 52;
-    const LARGE_HEAD: u64 = 1 << 53;
-    const LARGE_TAIL: u64 = 1 << 54;
+    /// Young for a second time, since the last young collection held objects in it. Those are its only young ones.
+    pub(super) const AGED: u64 = 1 << 51;
+    const SCANNED: u64 = 1 << 52;
+    const FOREIGN: u64 = 1 << 53;
+    const LARGE_HEAD: u64 = 1 << 54;
+    const LARGE_TAIL: u64 = 1 << 55;
 
     pub(super) fn small(space: Space, class: SizeClass) -> Self {
         let size = class.bytes() as u64;
@@ -105,6 +108,11 @@ impl BlockInfo {
         SizeClass::of(self.small_bytes()).filter(|_| self.small_bytes() != 0)
     }
 
+    /// How many objects may start in the block.
+    pub(super) fn slots(self) -> usize {
+        self.class().map_or(usize::from(self.has(Self::LARGE_HEAD)), SizeClass::slots)
+    }
+
     /// The size of the large object that starts in this block.
     pub(super) fn large_bytes(self) -> Option<usize> {
         self.has(Self::LARGE_HEAD).then(|| self.low_half() * WORD)
@@ -140,7 +148,24 @@ impl Bits {
 /// The marks of 64 slots, side by side since an old cycle reads both.
 pub(super) struct Marks {
     pub(super) old: Bits,
+    /// Without the old bit, this means that the object is held.
     pub(super) traced: Bits,
+}
+
+impl Marks {
+    #[inline(always)]
+    pub(super) fn old(&self) -> u64 {
+        self.old.get()
+    }
+
+    #[inline(always)]
+    pub(super) fn not_old(&self) -> u64 {
+        !self.old()
+    }
+
+    pub(super) fn held(&self) -> u64 {
+        self.traced.get() & self.not_old()
+    }
 }
 
 pub(super) type BlockMarks = [Marks; SizeClass::MAX_SLOTS / 64];
@@ -166,9 +191,21 @@ impl Object {
         self.marks.traced.get() & self.bit != 0
     }
 
+    /// Whether the young collection that is under way has held it.
+    pub(super) fn is_newly_held(&self) -> bool {
+        self.marks.held() & self.bit != 0 && !self.info.has(BlockInfo::AGED)
+    }
+
+    /// For a slot that is not old: whether it may hold an object.
     #[inline(always)]
-    pub(super) fn set_old(&self) {
+    pub(super) fn is_young(&self) -> bool {
+        self.info.has(BlockInfo::YOUNG) && (!self.info.has(BlockInfo::AGED) || self.is_traced())
+    }
+
+    #[inline(always)]
+    pub(super) fn promote(&self, is_traced: bool) {
         self.marks.old.set(self.marks.old.get() | self.bit);
+        self.marks.traced.set(self.marks.traced.get() & !self.bit | if is_traced { self.bit } else { 0 });
     }
 
     #[inline(always)]
@@ -283,11 +320,16 @@ impl Arena {
         self.base..REGIONS.as_ref().map_or(0, |regions| regions.heap.addresses().end)
     }
 
-    /// Whether any word points into a young block. It has no branch.
+    /// Whether some word points into a young block, or else perhaps whether `usual` is one. It has no branch.
     #[inline(always)]
-    pub(super) fn is_young(&self, word: usize) -> bool {
-        let block = word.wrapping_sub(self.base) / BLOCK_BYTES;
-        (block < self.blocks()) & self.info(block.min(self.blocks() - 1)).has(BlockInfo::YOUNG)
+    pub(super) fn may_be_young(&self, words: impl Iterator<Item = usize>, usual: usize) -> bool {
+        assert!(usual < self.blocks(), "the block lies in the heap");
+        let flags = words.fold(0, |flags, word| {
+            let block = word.wrapping_sub(self.base) / BLOCK_BYTES;
+            // SAFETY: either index is in bounds.
+            flags | unsafe { self.infos.get_unchecked(select_unpredictable(block < self.blocks(), block, usual)) }.get()
+        });
+        BlockInfo(flags).has(BlockInfo::YOUNG)
     }
 
     /// The slot that any word points into.
@@ -320,8 +362,7 @@ impl Arena {
     pub(super) fn old_objects(self, wanted: impl Fn(BlockInfo) -> bool) -> impl Iterator<Item = Object> {
         let blocks = (0..self.blocks()).map(move |block| (block, self.info(block)));
         blocks.filter(move |&(_, info)| wanted(info)).flat_map(move |(block, info)| {
-            let slots = info.class().map_or(usize::from(info.large_bytes().is_some()), SizeClass::slots);
-            let old_slots = runs(self.marks(block), 0..slots, true).flatten();
+            let old_slots = runs(self.marks(block), 0..info.slots(), Marks::old).flatten();
             old_slots
                 .filter_map(move |slot| self.object_in(block, info, self.address(block) + slot * info.small_bytes()))
         })
@@ -342,27 +383,30 @@ impl Arena {
     }
 }
 
-/// The first of `slots` whose old bit equals `old`.
+/// The first of `slots` that is `wanted`.
 #[inline(always)]
-pub(super) fn find_slot(marks: &BlockMarks, slots: Range<usize>, old: bool) -> Option<usize> {
+pub(super) fn find_slot(marks: &BlockMarks, slots: Range<usize>, wanted: impl Fn(&Marks) -> u64) -> Option<usize> {
     let mut slot = slots.start;
     while slot < slots.end {
-        let bits = marks[slot / 64].old.get();
-        let wanted = if old { bits } else { !bits } >> (slot % 64);
-        if wanted != 0 {
-            return Some(slot + wanted.trailing_zeros() as usize).filter(|&found| found < slots.end);
+        let bits = wanted(&marks[slot / 64]) >> (slot % 64);
+        if bits != 0 {
+            return Some(slot + bits.trailing_zeros() as usize).filter(|&found| found < slots.end);
         }
         slot = (slot | 63) + 1;
     }
     None
 }
 
-/// Every run of `slots` whose old bit equals `old`.
+/// Every run of `slots` that are `wanted`.
 #[inline(always)]
-pub(super) fn runs(marks: &BlockMarks, mut slots: Range<usize>, old: bool) -> impl Iterator<Item = Range<usize>> {
+pub(super) fn runs(
+    marks: &BlockMarks,
+    mut slots: Range<usize>,
+    wanted: impl Fn(&Marks) -> u64,
+) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
-        let start = find_slot(marks, slots.clone(), old)?;
-        slots.start = find_slot(marks, start..slots.end, !old).unwrap_or(slots.end);
+        let start = find_slot(marks, slots.clone(), &wanted)?;
+        slots.start = find_slot(marks, start..slots.end, |marks| !wanted(marks)).unwrap_or(slots.end);
         Some(start..slots.start)
     })
 }
@@ -375,7 +419,7 @@ pub(crate) fn is_heap_pointer(pointer: *const u8) -> bool {
 /// The usable size of the heap object that starts at `pointer`: at least what was asked for.
 pub(crate) fn size_of(pointer: *const u8) -> Option<usize> {
     let object = Arena::get().object_at(pointer as usize)?;
-    (object.start == pointer as usize && (object.is_old() || object.info.has(BlockInfo::YOUNG))).then_some(object.bytes)
+    (object.start == pointer as usize && (object.is_old() || object.is_young())).then_some(object.bytes)
 }
 
 #[cfg(test)]

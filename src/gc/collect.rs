@@ -1,6 +1,5 @@
 //! Collections: the pause, and the slices of work between pauses.
 
-use std::ops::Range;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -28,8 +27,6 @@ const SPARE_SCAN: usize = 32 * KB;
 const HELPER_SCAN: usize = 8 * KB;
 /// In stress mode, cycles last for many collections, so that the program runs in every phase of one.
 const STRESS_SCAN: usize = 4 * KB;
-/// A thread that allocated this much since the last collection gets a nursery's worth of room.
-const BUSY_THREAD_BYTES: usize = 512 * KB;
 
 /// Never held across a safepoint. Taken before the heap's lock.
 static TRACER: Mutex<Tracer> = Mutex::new(Tracer { marker: Marker::new(), checker: Checker::new() });
@@ -79,25 +76,17 @@ pub(super) fn pay_for(mutator: &Mutator, bytes: usize) {
 /// If another thread is at it, this one goes on, unless it is to `insist`.
 fn trace_slice(bytes: usize, insist: bool) -> Option<Duration> {
     let tracer = if insist { Some(TRACER.lock()) } else { TRACER.try_lock() };
-    let marker = &mut tracer.filter(|tracer| tracer.marker.has_old_work())?.marker;
+    let mut tracer = tracer.filter(|tracer| tracer.marker.has_old_work())?;
     let began = Instant::now();
-    marker.trace_old(&Arena::get(), bytes);
+    tracer.marker.trace_old(&Arena::get(), bytes);
+    // A thread that waits for the lock goes first.
+    MutexGuard::unlock_fair(tracer);
     Some(began.elapsed())
 }
 
-/// As [`trace_slice`], for a thread that has nothing else to do. Says whether there was work.
+/// One slice, for a thread that has nothing else to do. Says whether there was work.
 pub(super) fn trace_beside_program() -> bool {
-    if IS_PAUSING.load(Relaxed) {
-        return false;
-    }
-    let mut tracer = TRACER.lock();
-    let has_work = tracer.marker.has_old_work();
-    if has_work {
-        tracer.marker.trace_old(&Arena::get(), HELPER_SCAN);
-    }
-    // A thread that waits for the lock goes first.
-    MutexGuard::unlock_fair(tracer);
-    has_work
+    !IS_PAUSING.load(Relaxed) && trace_slice(HELPER_SCAN, true).is_some()
 }
 
 pub(super) fn stress() {
@@ -188,7 +177,7 @@ fn tidy() -> bool {
 /// Stops the world for a young collection, if that is still `wanted` when it is this thread's turn.
 fn pause(reason: Reason, wanted: impl Fn() -> bool) {
     let began = Instant::now();
-    platform::with_saved_registers(&mut |stack_top| {
+    platform::with_saved_registers(|stack_top| {
         if world::stop_if(&wanted, |mutators| collect_stopped(mutators, stack_top, reason)).is_some() {
             stats::record_pause(began.elapsed());
         }
@@ -207,7 +196,7 @@ fn collect_stopped(mutators: &[&Mutator], stack_top: usize, reason: Reason) {
     let Tracer { marker, checker } = &mut *world::spin(|| TRACER.try_lock()).unwrap_or_else(|| TRACER.lock());
     let heap = &mut *HEAP.lock();
     let arena = Arena::get();
-    let busy_threads = mutators.iter().filter(|mutator| mutator.allocator.retire(heap) >= BUSY_THREAD_BYTES).count();
+    let busy_threads = mutators.iter().filter(|mutator| mutator.allocator.retire(heap)).count();
     if reason == Reason::Full {
         heap.sweep(usize::MAX);
     }
@@ -218,36 +207,37 @@ fn collect_stopped(mutators: &[&Mutator], stack_top: usize, reason: Reason) {
         // SAFETY: this is called only while the threads are frozen.
         roots.ranges().chain(mutators.iter().flat_map(|mutator| unsafe { mutator.roots() }))
     };
-    // SAFETY: roots are readable, and this is called only while the threads are frozen.
-    let scan_roots =
-        |marker: &mut Marker| all_roots().for_each(|range: Range<usize>| unsafe { marker.scan_roots(&arena, range) });
     let (mut work, cycle_began, cycle_complete) = world::freeze(mutators, stack_top, || {
         foreign::dirty_cards(&arena);
         let rescanned = marker.queue_dirty_cards(&arena);
         // Deferring keeps the pause short, but adds to what the cycle has left.
         let can_afford = match reason {
-            Reason::NurseryFull | Reason::SpareTime => heap.pacer.can_defer(rescanned),
+            Reason::NurseryFull | Reason::SpareTime => !heap.pacer.is_cycle_late(),
             Reason::Stress => rescanned < STRESS_SCAN / 2,
             Reason::Full => false,
         };
         let defers = can_afford && marker.has_old_work();
-        if defers {
-            marker.defer_old_work();
-        }
-        scan_roots(marker);
-        let promoted = marker.finish_young(&arena);
-        let work = YoungWork { promoted, rescanned, pause: began.elapsed() };
-
-        let cycle_due = match reason {
-            Reason::Full | Reason::Stress => true,
-            Reason::NurseryFull | Reason::SpareTime => heap.pacer.is_cycle_due(promoted, reason == Reason::SpareTime),
+        let is_between_cycles = !marker.in_cycle();
+        let is_cycle_due = |promoted| {
+            let is_forced = matches!(reason, Reason::Full | Reason::Stress);
+            is_between_cycles
+                && !heap.is_sweeping()
+                && (is_forced || heap.pacer.is_cycle_due(promoted, reason == Reason::SpareTime))
         };
-        let cycle_began = cycle_due && !marker.in_cycle() && !heap.is_sweeping();
+        // A cycle neither begins nor ends while objects are held, and spare time has no work in progress to hold.
+        let holds = defers || is_between_cycles && reason != Reason::SpareTime && !is_cycle_due(0);
+        // SAFETY: roots are readable, and the threads are frozen.
+        let survivors = unsafe {
+            if holds { marker.promote_some(&arena, all_roots()) } else { marker.promote_all(&arena, all_roots()) }
+        };
+        let work =
+            YoungWork { survivors, rescanned, deferred: if defers { rescanned } else { 0 }, pause: began.elapsed() };
+
+        let cycle_began = !holds && is_cycle_due(survivors.promoted);
         if cycle_began {
             marker.begin_cycle();
-            scan_roots(marker);
-            // A blocked thread's stack may have changed under the scan, and have led to more young slots.
-            marker.finish_young(&arena);
+            // SAFETY: as above.
+            unsafe { marker.promote_all(&arena, all_roots()) };
         }
         let scan = match reason {
             Reason::NurseryFull | Reason::SpareTime if defers => 0,
@@ -266,7 +256,7 @@ fn collect_stopped(mutators: &[&Mutator], stack_top: usize, reason: Reason) {
     });
     drop(roots);
 
-    work.promoted += finalize::queue_dead(&arena, marker.in_cycle(), cycle_complete) * finalize::NATIVE_BYTES;
+    work.survivors.promoted += finalize::queue_dead(&arena, marker.in_cycle(), cycle_complete) * finalize::NATIVE_BYTES;
     heap.pacer.young_collected(work, busy_threads, heap.pool.used_bytes());
     heap.sort_young_blocks();
     if cycle_began {

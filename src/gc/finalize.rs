@@ -36,15 +36,12 @@ pub(super) fn queue_dead(arena: &Arena, in_cycle: bool, cycle_complete: bool) ->
     let object = |address| -> Object { arena.object_at(address).expect("an object stays until it is finalized") };
     let Objects { young, old, dead } = &mut *OBJECTS.lock();
     let old_before = old.len();
-    for address in young.drain(..) {
+    for address in young.extract_if(.., |address| !object(*address).is_newly_held()) {
         let object = object(address);
         if object.is_old() {
             old.push(address);
         } else {
-            object.set_old();
-            if in_cycle {
-                object.set_traced();
-            }
+            object.promote(in_cycle);
             dead.push(address);
         }
     }

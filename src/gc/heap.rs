@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use super::arena::{self, Arena, BLOCK_BYTES, BlockInfo, Space};
+use super::arena::{self, Arena, BLOCK_BYTES, BlockInfo, Marks, Space};
 use super::pacer::Pacer;
-use super::pool::Pool;
+use super::pool::{Grant, Pool};
 use super::size_class::SizeClass;
 use super::{MB, foreign, settings};
 
@@ -24,13 +24,6 @@ const TOLERATED_WASTE: usize = 4 * MB;
 const GRACE_STEP: usize = MB / 4;
 const MAX_GRACE: usize = 2 * MB;
 
-/// Blocks that a thread may allocate from.
-pub(super) struct Grant {
-    pub(super) block: usize,
-    /// How many bytes, from the block's start, may be stale. The rest are zero.
-    pub(super) stale_bytes: usize,
-}
-
 /// The partly used blocks of one space and size class.
 struct Reusable {
     roomy: Vec<u32>,
@@ -43,7 +36,7 @@ pub(super) struct Heap {
     pub(super) pacer: Pacer,
     reusable: [[Reusable; SizeClass::COUNT]; Space::ALL.len()],
     fragmented_bytes: usize,
-    /// Blocks handed out since the last young collection; of a large object, only the first.
+    /// Blocks handed out since the last young collection, or aged by it; of a large object, only the first.
     young: Vec<u32>,
     /// The blocks that the sweep has yet to visit.
     unswept: Range<usize>,
@@ -67,17 +60,48 @@ impl Heap {
         }
     }
 
-    /// A block with room for objects of `class`.
-    pub(super) fn take_block(&mut self, space: Space, class: SizeClass) -> Option<Grant> {
+    /// From one to `most` adjacent blocks with room for objects of `class`. The thread gives each later one the first
+    /// one's info when it gets there, and any that it does not reach count as free.
+    pub(super) fn take_blocks(
+        &mut self,
+        space: Space,
+        class: SizeClass,
+        most: usize,
+        user: Option<usize>,
+    ) -> Option<Grant> {
         let wasteful = self.fragmented_bytes > TOLERATED_WASTE.max(self.pool.used_bytes() / 8);
         self.reuse(space, class, wasteful)
-            .or_else(|| self.take_free(space, 1, |_| BlockInfo::small(space, class)))
+            .or_else(|| self.take_fresh(space, class, most, user))
             .or_else(|| self.reuse(space, class, true))
+    }
+
+    fn take_fresh(&mut self, space: Space, class: SizeClass, most: usize, user: Option<usize>) -> Option<Grant> {
+        let most = if self.is_within_limit(2 * most, 0) { most } else { 1 };
+        let grant = self.is_within_limit(1, self.grace).then(|| self.pool.take(1, most, space, user))??;
+        Arena::get().set_info(grant.blocks.start, self.made_young(BlockInfo::small(space, class)));
+        self.young.extend(grant.blocks.clone().map(|block| block as u32));
+        Some(grant)
     }
 
     /// Blocks for one large object.
     pub(super) fn take_large(&mut self, space: Space, bytes: usize) -> Option<Grant> {
-        self.take_free(space, bytes.div_ceil(BLOCK_BYTES), |nth| BlockInfo::large(space, bytes, nth))
+        let count = bytes.div_ceil(BLOCK_BYTES);
+        let grace = if count == 1 { self.grace } else { 0 };
+        let grant = self.is_within_limit(count, grace).then(|| self.pool.take(count, count, space, None))??;
+        let arena = Arena::get();
+        for (nth, block) in grant.blocks.clone().enumerate() {
+            arena.set_info(block, self.made_young(BlockInfo::large(space, bytes, nth)));
+        }
+        self.young.push(grant.blocks.start as u32);
+        Some(grant)
+    }
+
+    fn is_within_limit(&self, more_blocks: usize, grace: usize) -> bool {
+        self.pool.used_bytes() + more_blocks * BLOCK_BYTES <= settings::heap_limit().saturating_add(grace)
+    }
+
+    fn made_young(&self, info: BlockInfo) -> BlockInfo {
+        info.with(BlockInfo::YOUNG, true).with(BlockInfo::PARITY, self.parity)
     }
 
     fn reuse(&mut self, space: Space, class: SizeClass, even_fragmented: bool) -> Option<Grant> {
@@ -91,23 +115,7 @@ impl Heap {
         let (arena, block) = (Arena::get(), block as usize);
         foreign::unwatch(&arena, block..block + 1);
         arena.set_info(block, arena.info(block).with(BlockInfo::YOUNG, true));
-        Some(Grant { block, stale_bytes: BLOCK_BYTES })
-    }
-
-    fn take_free(&mut self, space: Space, count: usize, info: impl Fn(usize) -> BlockInfo) -> Option<Grant> {
-        let grace = if count == 1 { self.grace } else { 0 };
-        if self.pool.used_bytes() + count * BLOCK_BYTES > settings::heap_limit().saturating_add(grace) {
-            return None;
-        }
-        let user = self.pacer.has_busy_threads().then(|| std::ptr::from_ref(super::Mutator::running()) as usize);
-        let taken = self.pool.take(count, space, user)?;
-        let arena = Arena::get();
-        for nth in 0..count {
-            let info = info(nth).with(BlockInfo::YOUNG, true).with(BlockInfo::PARITY, self.parity);
-            arena.set_info(taken.first + nth, info);
-        }
-        self.young.push(taken.first as u32);
-        Some(Grant { block: taken.first, stale_bytes: taken.stale * BLOCK_BYTES })
+        Some(Grant { blocks: block..block + 1, stale_bytes: BLOCK_BYTES })
     }
 
     /// Lets the program go a little past the limit, to handle the failure of an allocation.
@@ -115,18 +123,31 @@ impl Heap {
         self.grace = MAX_GRACE.min(self.grace + GRACE_STEP);
     }
 
-    /// After a young collection: frees the young blocks in which nothing survived, and files the others.
+    /// After a young collection: frees the young blocks in which nothing survived, ages those with objects that it
+    /// held, and files the others.
     pub(super) fn sort_young_blocks(&mut self) {
         let arena = Arena::get();
         let mut young = std::mem::take(&mut self.young);
-        for block in young.drain(..) {
-            self.sort(&arena, block as usize);
-        }
+        young.retain(|&block| {
+            let (block, info) = (block as usize, arena.info(block as usize));
+            let marks = &arena.marks(block)[..info.slots().div_ceil(64)];
+            if info.has(BlockInfo::AGED) {
+                marks.iter().for_each(|marks| marks.traced.set(marks.traced.get() & marks.old()));
+            } else if marks.iter().any(|marks| marks.held() != 0) {
+                poison_free_slots(&arena, block);
+                arena.set_info(block, info.with(BlockInfo::AGED, true));
+                return true;
+            }
+            self.sort(&arena, block);
+            false
+        });
         self.young = young;
+        self.pool.count_collection();
     }
 
     /// After an old cycle: no block may be reused until the sweep has visited it.
     pub(super) fn begin_sweep(&mut self) {
+        debug_assert!(self.young.is_empty(), "the sweep would take held objects for traced ones");
         for reusable in self.reusable.as_flattened_mut() {
             reusable.roomy.clear();
             reusable.fragmented.clear();
@@ -154,9 +175,8 @@ impl Heap {
         let end = self.unswept.end.min(self.unswept.start.saturating_add(blocks));
         for block in std::mem::replace(&mut self.unswept.start, end)..end {
             let info = arena.info(block);
-            let slots = info.class().map(SizeClass::slots).or(info.large_bytes().map(|_| 1));
-            if let Some(slots) = slots.filter(|_| self.awaits_sweep(info)) {
-                for marks in &arena.marks(block)[..slots.div_ceil(64)] {
+            if info.slots() != 0 && self.awaits_sweep(info) {
+                for marks in &arena.marks(block)[..info.slots().div_ceil(64)] {
                     marks.old.set(marks.traced.get());
                     marks.traced.set(0);
                 }
@@ -172,18 +192,19 @@ impl Heap {
     fn sort(&mut self, arena: &Arena, block: usize) {
         let info = arena.info(block);
         let blocks = block..block + info.large_bytes().map_or(1, |bytes| bytes.div_ceil(BLOCK_BYTES));
-        let slots = info.class().map_or(1, SizeClass::slots);
+        let slots = info.slots();
         let marks = &arena.marks(block)[..slots.div_ceil(64)];
-        if settings::stress_interval().is_some() {
-            poison_free_slots(arena, block, slots);
-        }
+        poison_free_slots(arena, block);
         if marks.iter().all(|marks| marks.old.get() == 0) {
             foreign::unwatch(arena, blocks.clone());
             blocks.clone().for_each(|block| arena.set_info(block, BlockInfo::FREE));
             return self.pool.give_back(blocks);
         }
         for block in blocks {
-            arena.set_info(block, arena.info(block).with(BlockInfo::YOUNG, false).with(BlockInfo::PARITY, self.parity));
+            arena.set_info(
+                block,
+                arena.info(block).with(BlockInfo::YOUNG | BlockInfo::AGED, false).with(BlockInfo::PARITY, self.parity),
+            );
         }
         let Some(class) = info.class() else { return };
         let free = slots - marks.iter().map(|marks| marks.old.get().count_ones() as usize).sum::<usize>();
@@ -209,10 +230,14 @@ impl Heap {
     }
 }
 
-/// Makes a use of freed memory show at once.
-fn poison_free_slots(arena: &Arena, block: usize, slots: usize) {
-    let bytes = arena.info(block).class().map_or(BLOCK_BYTES, SizeClass::bytes);
-    for run in arena::runs(arena.marks(block), 0..slots, false) {
+/// In stress mode, makes a use of freed memory show at once.
+fn poison_free_slots(arena: &Arena, block: usize) {
+    if settings::stress_interval().is_none() {
+        return;
+    }
+    let info = arena.info(block);
+    let bytes = info.class().map_or(BLOCK_BYTES, SizeClass::bytes);
+    for run in arena::runs(arena.marks(block), 0..info.slots(), |marks: &Marks| marks.not_old() & !marks.held()) {
         // SAFETY: the slots are free, and no thread allocates from this block.
         unsafe { ((arena.address(block) + run.start * bytes) as *mut u8).write_bytes(0xDB, run.len() * bytes) };
     }

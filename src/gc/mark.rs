@@ -3,9 +3,9 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::arena::{self, Arena, BLOCK_BYTES, BlockInfo, Object};
+use super::arena::{self, Arena, BLOCK_BYTES, BlockInfo, Marks, Object};
 use super::page_vec::PageVec;
-use super::{KB, WORD, cards};
+use super::{KB, MB, WORD, cards};
 use crate::platform;
 
 /// A longer object is scanned in pieces, which bounds both a slice's overrun and the stack's growth.
@@ -14,6 +14,18 @@ const PIECE_BYTES: usize = 4 * KB;
 const PREFETCH_DEPTH: usize = 8;
 /// A cache line.
 const LINE_BYTES: usize = 64;
+/// What is held and lives on is scanned twice, so a collection that has held this much promotes the rest.
+const MAX_HELD_BYTES: usize = 2 * MB;
+
+/// What a scan does with the objects that it finds.
+type Pass = u8;
+/// Keeps young ones for one more collection, unless they have had that.
+const HOLD: Pass = 0;
+/// Makes young ones old.
+const PROMOTE: Pass = 1;
+/// Marks old ones for the cycle.
+const TRACE: Pass = 2;
+const PROMOTE_AND_TRACE: Pass = PROMOTE | TRACE;
 
 /// Words that have yet to be scanned.
 #[derive(Clone, Copy, Default)]
@@ -47,26 +59,32 @@ pub(super) struct CycleTotals {
     pub(super) scanned_bytes: usize,
 }
 
+/// The size of the young objects that a collection has found alive.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Survivors {
+    pub(super) promoted: usize,
+    pub(super) held: usize,
+}
+
 pub(super) struct Marker {
+    held: PageVec<Span>,
     young: PageVec<Span>,
     old: PageVec<Span>,
     /// Empty, and kept for its memory.
     spare: PageVec<Span>,
-    promoted_bytes: usize,
+    survivors: Survivors,
     cycle: Option<CycleTotals>,
-    /// Whether the young collection that is under way leaves the old cycle's share of the work for later.
-    is_deferring: bool,
 }
 
 impl Marker {
     pub(super) const fn new() -> Self {
         Self {
+            held: PageVec::new(),
             young: PageVec::new(),
             old: PageVec::new(),
             spare: PageVec::new(),
-            promoted_bytes: 0,
+            survivors: Survivors { promoted: 0, held: 0 },
             cycle: None,
-            is_deferring: false,
         }
     }
 
@@ -89,20 +107,6 @@ impl Marker {
         self.cycle.take()
     }
 
-    /// Marks what the words of `range` point to, for the young collection and for the old cycle if there is one.
-    ///
-    /// # Safety
-    /// The range is readable, and every other thread is stopped.
-    pub(super) unsafe fn scan_roots(&mut self, arena: &Arena, range: Range<usize>) {
-        // SAFETY: the caller guarantees the range.
-        unsafe {
-            match self.in_cycle() && !self.is_deferring {
-                true => self.scan::<true, true>(arena, range),
-                false => self.scan::<true, false>(arena, range),
-            }
-        }
-    }
-
     /// Queues the parts of old objects that were stored to. Comes before anything is promoted, to scan that only once.
     ///
     /// Returns their size.
@@ -123,7 +127,7 @@ impl Marker {
                 }
                 bytes => {
                     let slots = info.slot_at(offsets.start)..info.slot_at(offsets.end - 1) + 1;
-                    arena::runs(arena.marks(block), slots, true)
+                    arena::runs(arena.marks(block), slots, Marks::old)
                         .for_each(|run| queue(run.start * bytes..run.end * bytes));
                 }
             }
@@ -131,17 +135,10 @@ impl Marker {
         self.young.as_slice().iter().map(|span| span.bytes).sum()
     }
 
-    /// Has the old cycle, which has other work left, scan the queued cards later too. Until [`Self::finish_young`],
-    /// nothing is then traced. The pause that ends the cycle finds what it has missed from the roots.
-    pub(super) fn defer_old_work(&mut self) {
-        debug_assert!(self.has_old_work(), "this pause does not end the cycle");
-        self.young.as_slice().iter().for_each(|&span| self.old.push(span));
-        self.is_deferring = true;
-    }
-
     /// Scans the spans that are queued. Those are mostly old objects that point to few young ones, so a line at a
     /// time is tested without a branch, while the next span is on its way from memory.
     fn rescan(&mut self, arena: &Arena) {
+        let local = *arena;
         let queued = std::mem::replace(&mut self.young, std::mem::replace(&mut self.spare, PageVec::new()));
         let spans = queued.as_slice();
         for (index, &span) in spans.iter().enumerate() {
@@ -149,59 +146,107 @@ impl Marker {
             (next.start + span.bytes..next.start + next.bytes.min(PIECE_BYTES))
                 .step_by(LINE_BYTES)
                 .for_each(platform::prefetch);
-            let mut line = span.start;
+            let (mut line, block) = (span.start, arena.block_at(span.start).expect("a span lies in the heap"));
             while line + LINE_BYTES <= end {
                 platform::prefetch(next.start + (line - span.start));
-                // SAFETY: a span lies in the heap.
-                unsafe {
-                    if (0..LINE_BYTES / WORD).fold(false, |any, word| any | arena.is_young(load(line + word * WORD))) {
-                        self.scan::<true, false>(arena, line..line + LINE_BYTES);
-                    }
+                // SAFETY: the line is in the span.
+                if local.may_be_young((0..LINE_BYTES / WORD).map(|word| unsafe { load(line + word * WORD) }), block) {
+                    self.promote_from(arena, Span { start: line, bytes: LINE_BYTES });
                 }
                 line += LINE_BYTES;
             }
-            // SAFETY: as above.
-            unsafe { self.scan::<true, false>(arena, line..end) };
+            self.promote_from(arena, Span { start: line, bytes: end - line });
         }
         self.spare = queued;
         self.spare.clear();
     }
 
-    /// Promotes every young object reachable from what was queued. Returns the size of all that was promoted.
-    pub(super) fn finish_young(&mut self, arena: &Arena) -> usize {
-        if self.in_cycle() && !std::mem::take(&mut self.is_deferring) {
-            self.drain::<true, true>(arena, usize::MAX);
+    /// Apart, so that the loop around it keeps its registers.
+    #[inline(never)]
+    fn promote_from(&mut self, arena: &Arena, span: Span) {
+        // SAFETY: a span lies in the heap.
+        unsafe { self.scan::<PROMOTE>(arena, span.start..span.start + span.bytes) };
+    }
+
+    /// Promotes every young object that the roots or the queued cards lead to, and traces for the cycle if there is one.
+    ///
+    /// # Safety
+    /// The roots are readable, and every other thread is stopped.
+    pub(super) unsafe fn promote_all(&mut self, arena: &Arena, roots: impl Iterator<Item = Range<usize>>) -> Survivors {
+        if self.in_cycle() {
+            // SAFETY: the caller guarantees the roots.
+            roots.for_each(|range| unsafe { self.scan::<PROMOTE_AND_TRACE>(arena, range) });
+            self.drain::<PROMOTE_AND_TRACE>(arena, usize::MAX);
         } else {
             self.rescan(arena);
-            self.drain::<true, false>(arena, usize::MAX);
+            // SAFETY: as above.
+            roots.for_each(|range| unsafe { self.scan::<PROMOTE>(arena, range) });
+            self.drain::<PROMOTE>(arena, usize::MAX);
         }
-        std::mem::take(&mut self.promoted_bytes)
+        std::mem::take(&mut self.survivors)
+    }
+
+    /// Promotes what the queued cards lead to, but only holds what the roots alone do: that is mostly work in progress.
+    ///
+    /// It traces nothing, so a cycle must have other work left. That scans the cards later, and the pause that ends it
+    /// finds the rest from the roots.
+    ///
+    /// # Safety
+    /// As for [`Self::promote_all`].
+    pub(super) unsafe fn promote_some(
+        &mut self,
+        arena: &Arena,
+        roots: impl Iterator<Item = Range<usize>>,
+    ) -> Survivors {
+        if self.in_cycle() {
+            debug_assert!(self.has_old_work(), "this pause does not end the cycle");
+            self.young.as_slice().iter().for_each(|&span| self.old.push(span));
+        }
+        self.rescan(arena);
+        self.drain::<PROMOTE>(arena, usize::MAX);
+        // SAFETY: the caller guarantees the roots.
+        roots.for_each(|range| unsafe { self.scan::<HOLD>(arena, range) });
+        self.drain::<HOLD>(arena, usize::MAX);
+        // This also promotes what was held and is reached again, since no card would tell of an old object's pointer to it.
+        self.drain::<PROMOTE>(arena, usize::MAX);
+        std::mem::take(&mut self.survivors)
     }
 
     /// Advances the old cycle by about `budget` bytes of scanning. Other threads may be running.
     pub(super) fn trace_old(&mut self, arena: &Arena, budget: usize) {
-        let scanned = self.drain::<false, true>(arena, budget);
+        let scanned = self.drain::<TRACE>(arena, budget);
         if let Some(cycle) = &mut self.cycle {
             cycle.scanned_bytes += scanned;
         }
     }
 
     #[inline(always)]
-    fn stack<const YOUNG: bool>(&mut self) -> &mut PageVec<Span> {
-        if YOUNG { &mut self.young } else { &mut self.old }
+    fn stack<const PASS: Pass>(&mut self) -> &mut PageVec<Span> {
+        match PASS {
+            HOLD => &mut self.held,
+            TRACE => &mut self.old,
+            _ => &mut self.young,
+        }
     }
 
-    /// Scans the young or the old stack until it is empty or `budget` is spent. Returns the bytes scanned.
+    #[inline(always)]
+    fn queue<const PASS: Pass>(&mut self, object: &Object) {
+        if object.info.is_scanned() {
+            self.stack::<PASS>().push(Span { start: object.start, bytes: object.bytes });
+        }
+    }
+
+    /// Scans the pass's stack until it is empty or `budget` is spent. Returns the bytes scanned.
     #[inline(never)]
-    fn drain<const YOUNG: bool, const OLD: bool>(&mut self, arena: &Arena, budget: usize) -> usize {
+    fn drain<const PASS: Pass>(&mut self, arena: &Arena, budget: usize) -> usize {
         let arena = *arena;
         let mut queue = [Span::default(); PREFETCH_DEPTH];
         let (mut head, mut tail, mut scanned) = (0, 0, 0);
         loop {
-            while tail - head < PREFETCH_DEPTH && (YOUNG || scanned < budget) {
-                let Some(mut span) = self.stack::<YOUNG>().pop() else { break };
+            while tail - head < PREFETCH_DEPTH && (PASS != TRACE || scanned < budget) {
+                let Some(mut span) = self.stack::<PASS>().pop() else { break };
                 if span.bytes > PIECE_BYTES {
-                    self.stack::<YOUNG>()
+                    self.stack::<PASS>()
                         .push(Span { start: span.start + PIECE_BYTES, bytes: span.bytes - PIECE_BYTES });
                     span.bytes = PIECE_BYTES;
                 }
@@ -217,44 +262,43 @@ impl Marker {
             head += 1;
             scanned += span.bytes;
             // SAFETY: a span lies in the heap.
-            unsafe { self.scan::<YOUNG, OLD>(&arena, span.start..span.start + span.bytes) };
+            unsafe { self.scan::<PASS>(&arena, span.start..span.start + span.bytes) };
         }
     }
 
-    /// Promotes the young objects that `range` points to if `YOUNG`, and traces the old ones if `OLD`.
+    /// Marks and queues the objects that `range` points to.
     ///
     /// # Safety
     /// The range is readable.
     #[inline(always)]
-    unsafe fn scan<const YOUNG: bool, const OLD: bool>(&mut self, arena: &Arena, range: Range<usize>) {
+    unsafe fn scan<const PASS: Pass>(&mut self, arena: &Arena, range: Range<usize>) {
+        let traces = PASS & TRACE != 0;
         for address in words(range) {
             // SAFETY: the caller guarantees the range.
             let word = unsafe { load(address) };
             let Some(block) = arena.block_at(word) else { continue };
             let info = arena.info(block);
-            if !OLD && !info.has(BlockInfo::YOUNG) {
+            if !traces && !info.has(BlockInfo::YOUNG) {
                 continue;
             }
             let Some(object) = arena.object_in(block, info, word) else { continue };
-            let span = Span { start: object.start, bytes: object.bytes };
-            if !object.is_old() {
-                if YOUNG && info.has(BlockInfo::YOUNG) {
-                    object.set_old();
-                    if OLD {
-                        object.set_traced();
+            if object.is_old() {
+                if traces && !object.is_traced() {
+                    object.set_traced();
+                    if let Some(cycle) = &mut self.cycle {
+                        cycle.live_bytes += object.bytes;
                     }
-                    self.promoted_bytes += object.bytes;
-                    if object.info.is_scanned() {
-                        self.young.push(span);
-                    }
+                    self.queue::<TRACE>(&object);
                 }
-            } else if OLD && !object.is_traced() {
-                object.set_traced();
-                if let Some(cycle) = &mut self.cycle {
-                    cycle.live_bytes += object.bytes;
-                }
-                if object.info.is_scanned() {
-                    self.old.push(span);
+            } else if PASS != TRACE && object.is_young() {
+                if PASS != HOLD || object.info.has(BlockInfo::AGED) || self.survivors.held > MAX_HELD_BYTES {
+                    object.promote(traces);
+                    self.survivors.promoted += object.bytes;
+                    self.queue::<PROMOTE>(&object);
+                } else if !object.is_traced() {
+                    object.set_traced();
+                    self.survivors.held += object.bytes;
+                    self.queue::<HOLD>(&object);
                 }
             }
         }

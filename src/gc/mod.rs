@@ -7,6 +7,7 @@
 //! - *Traced* is set by an old cycle, which marks in slices between young collections. Those pass on to the cycle
 //!   whatever the program has stored meanwhile, so the cycle is complete when one of them leaves it nothing to do.
 //!   A lazy sweep then makes the traced bits the old bits.
+//! - *Traced* alone means *held*: only the roots led to it, so it stays young for one more collection.
 //!
 //! docs/collector.md gives the whole picture.
 

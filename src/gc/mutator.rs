@@ -187,7 +187,7 @@ impl Mutator {
     /// Like [`blocking`], for C code that brackets its wait with two calls. The thread is in foreign code.
     pub(crate) fn begin_blocking(&self) {
         let before = self.enter();
-        platform::with_saved_registers(&mut |stack_top| {
+        platform::with_saved_registers(|stack_top| {
             let mut words = [0; SNAPSHOT_WORDS];
             for (word, address) in words.iter_mut().zip(mark::words(stack_top..self.stack_bounds().end)) {
                 // SAFETY: the address is in this thread's stack.
@@ -258,7 +258,7 @@ impl Mutator {
 
     #[cold]
     fn park(&self) {
-        platform::with_saved_registers(&mut |stack_top| {
+        platform::with_saved_registers(|stack_top| {
             while self.is_stop_requested() {
                 self.leave(ThreadState(stack_top));
                 world::wait_for_release(self);
@@ -321,14 +321,15 @@ pub(crate) fn blocking<R>(wait: impl FnOnce() -> R) -> R {
     let Some(mutator) = Mutator::current().filter(|mutator| mutator.is_running()) else { return wait() };
     // The closure is copied out rather than taken, so that the pointers it captured stay in this frame.
     let wait = ManuallyDrop::new(wait);
-    let mut result = None;
-    platform::with_saved_registers(&mut |stack_top| {
+    let result = platform::with_saved_registers(|stack_top| {
         mutator.leave(ThreadState(stack_top));
         let _resume = Resume(mutator);
         // SAFETY: this runs once, and the original is never dropped.
-        result = Some(unsafe { ptr::read(&*wait) }());
+        let wait = unsafe { ptr::read(&*wait) };
+        wait()
     });
-    result.expect("the body was called")
+    std::hint::black_box(&wait);
+    result
 }
 
 /// Runs a test on a running mutator.

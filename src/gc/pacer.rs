@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::alloc::Tally;
-use super::mark::CycleTotals;
+use super::mark::{CycleTotals, Survivors};
 use super::{KB, MB, settings};
 
 /// What one thread allocates between young collections. Small stays in the cache; large lets more objects die.
@@ -25,8 +25,10 @@ const PAUSE_SCAN: usize = 128 * KB;
 
 /// What a young collection did, in bytes and in time.
 pub(super) struct YoungWork {
-    pub(super) promoted: usize,
+    pub(super) survivors: Survivors,
     pub(super) rescanned: usize,
+    /// How much of that it left for the cycle to scan again.
+    pub(super) deferred: usize,
     pub(super) pause: Duration,
 }
 
@@ -37,7 +39,8 @@ pub(super) struct Pacer {
     nursery: usize,
     /// How many threads allocated much before the last young collection.
     threads: usize,
-    promoted_last: usize,
+    /// The scanning that the last young collection has added to a cycle.
+    debt: usize,
     pause_last: Duration,
     /// Bytes promoted since the last cycle began.
     growth: usize,
@@ -53,7 +56,7 @@ impl Pacer {
             young_bytes: 0,
             nursery: MIN_NURSERY,
             threads: 1,
-            promoted_last: 0,
+            debt: 0,
             pause_last: Duration::ZERO,
             growth: 0,
             last_cycle: CycleTotals { live_bytes: 0, scanned_bytes: 0 },
@@ -69,10 +72,6 @@ impl Pacer {
     pub(super) fn count(&mut self, tally: Tally, native_bytes: usize) {
         self.allocated = self.allocated + tally;
         self.young_bytes = self.young_bytes.saturating_add_signed(tally.bytes) + native_bytes;
-    }
-
-    pub(super) fn has_busy_threads(&self) -> bool {
-        self.threads > 1
     }
 
     fn young_budget(&self) -> usize {
@@ -113,8 +112,7 @@ impl Pacer {
 
     /// How many bytes a cycle should scan when `bytes` are allocated.
     pub(super) fn scan_for(&self, bytes: usize) -> usize {
-        let promoted = bytes.saturating_mul(self.promoted_last.min(self.young_budget())) / self.young_budget().max(1);
-        bytes / 2 + promoted * SCAN_PER_PROMOTED
+        bytes / 2 + bytes.saturating_mul(self.debt) / self.young_budget().max(1)
     }
 
     /// Whether the cycle has fallen so far behind that allocation should wait for it.
@@ -122,22 +120,18 @@ impl Pacer {
         self.growth > self.headroom()
     }
 
-    /// Whether the cycle would still get on if it were given these bytes to scan again after each pause.
-    pub(super) fn can_defer(&self, rescanned: usize) -> bool {
-        !self.is_cycle_late() && rescanned <= self.young_budget() / 2
-    }
-
     pub(super) fn young_collected(&mut self, work: YoungWork, threads: usize, used_bytes: usize) {
-        let YoungWork { promoted, rescanned, pause } = work;
+        let YoungWork { survivors: Survivors { promoted, held }, rescanned, deferred, pause } = work;
+        let survived = promoted + held;
         if self.young_bytes >= self.young_budget() / 2 {
-            if rescanned > RESCAN_GOAL.max(promoted) {
+            if rescanned > RESCAN_GOAL.max(survived) {
                 self.nursery = MIN_NURSERY.max(self.nursery / 2);
-            } else if promoted > self.young_bytes / 16
+            } else if survived > self.young_bytes / 16
                 && pause * 2 <= PAUSE_GOAL
-                && rescanned * 2 <= RESCAN_GOAL.max(promoted)
+                && rescanned * 2 <= RESCAN_GOAL.max(survived)
             {
                 self.nursery = MAX_NURSERY.min(self.nursery * 2);
-            } else if promoted < self.young_bytes / 256 || pause > PAUSE_GOAL * 2 {
+            } else if survived < self.young_bytes / 256 || pause > PAUSE_GOAL * 2 {
                 self.nursery = MIN_NURSERY.max(self.nursery / 4 * 3);
             }
             self.threads = threads.max(1);
@@ -145,7 +139,8 @@ impl Pacer {
         // Allocation alone brings the next cycle nearer, or old garbage would stay for ever once promotion stops.
         self.growth += promoted + self.young_bytes / 64;
         self.peak = used_bytes.max(self.peak - self.peak / 16);
-        (self.young_bytes, self.promoted_last, self.pause_last) = (0, promoted, pause);
+        self.debt = promoted.min(self.young_budget()) * SCAN_PER_PROMOTED + deferred;
+        (self.young_bytes, self.pause_last) = (0, pause);
     }
 
     pub(super) fn cycle_began(&mut self) {

@@ -14,7 +14,7 @@ const SMALL_PAGE_CHUNKS: usize = 2;
 /// Beyond this many chunks, the next few fresh ones are touched ahead of their use.
 const SMALL_HEAP_CHUNKS: usize = 16;
 const CHUNKS_AHEAD: usize = 3;
-const NEAR_CHUNKS: usize = 32;
+const CLAIM_COLLECTIONS: u64 = 8;
 
 /// One bit for each block.
 #[derive(Clone, Copy)]
@@ -24,8 +24,15 @@ struct Chunk {
     resident: u64,
     /// Whether the blocks in use belong to [`Space::Scanned`]. Keeping those apart lets them be watched in long ranges.
     scanned: bool,
-    /// The thread that last took a block of it, whose core may still have that in its cache.
+    claim: Claim,
+}
+
+/// Keeps busy threads out of each other's chunks. Taking memory that another core has in its cache can halve the speed.
+#[derive(Clone, Copy, Default)]
+struct Claim {
     user: usize,
+    /// The young collection that ends it.
+    until: u64,
 }
 
 impl Chunk {
@@ -34,11 +41,11 @@ impl Chunk {
     }
 }
 
-/// Blocks just taken from the pool.
-pub(super) struct Taken {
-    pub(super) first: usize,
-    /// How many blocks, from the first, may hold stale bytes.
-    pub(super) stale: usize,
+/// Blocks that a thread may allocate from.
+pub(super) struct Grant {
+    pub(super) blocks: Range<usize>,
+    /// How many bytes, from the first block's start, may be stale. The rest are zero.
+    pub(super) stale_bytes: usize,
 }
 
 pub(super) struct Pool {
@@ -47,11 +54,12 @@ pub(super) struct Pool {
     first_available: [usize; 2],
     used: usize,
     resident: usize,
+    collections: u64,
 }
 
 impl Pool {
     pub(super) const fn new() -> Self {
-        Self { chunks: Vec::new(), first_available: [0; 2], used: 0, resident: 0 }
+        Self { chunks: Vec::new(), first_available: [0; 2], used: 0, resident: 0, collections: 0 }
     }
 
     pub(super) fn used_bytes(&self) -> usize {
@@ -62,12 +70,15 @@ impl Pool {
         self.resident * BLOCK_BYTES
     }
 
-    /// Takes `count` adjacent blocks, growing the heap if need be. `user` tells the thread from others that are busy, if any are.
-    pub(super) fn take(&mut self, count: usize, space: Space, user: Option<usize>) -> Option<Taken> {
+    /// Takes `least` adjacent blocks, growing the heap if need be, and up to `most` if the rest follow in that chunk.
+    ///
+    /// `user` tells a busy thread from all others.
+    pub(super) fn take(&mut self, least: usize, most: usize, space: Space, user: Option<usize>) -> Option<Grant> {
         let scanned = space == Space::Scanned;
-        let lowest = self.find(count, scanned);
-        let first = user.filter(|_| count == 1).and_then(|user| self.find_own(lowest, scanned, user)).unwrap_or(lowest);
-        self.grow((first + count).div_ceil(CHUNK_BLOCKS))?;
+        let first = self.find(least, scanned, user);
+        self.grow((first + least).div_ceil(CHUNK_BLOCKS))?;
+        let in_chunk = (self.chunks[first / CHUNK_BLOCKS].free >> (first % CHUNK_BLOCKS)).trailing_ones();
+        let count = (in_chunk as usize).clamp(least, most);
         let last = (first + count - 1) / CHUNK_BLOCKS;
         if last >= SMALL_HEAP_CHUNKS && self.chunks[last].resident == 0 {
             self.prepare_after(last);
@@ -79,20 +90,15 @@ impl Pool {
                 stale = index * CHUNK_BLOCKS + last as usize + 1 - first;
             }
             self.resident += (mask & !chunk.resident).count_ones() as usize;
-            *chunk =
-                Chunk { free: chunk.free & !mask, resident: chunk.resident | mask, scanned, user: user.unwrap_or(0) };
+            let claim = user.map_or(chunk.claim, |user| Claim { user, until: self.collections + CLAIM_COLLECTIONS });
+            *chunk = Chunk { free: chunk.free & !mask, resident: chunk.resident | mask, scanned, claim };
         }
         self.used += count;
-        Some(Taken { first, stale })
+        Some(Grant { blocks: first..first + count, stale_bytes: stale * BLOCK_BYTES })
     }
 
-    /// A block not far above `lowest`: in a chunk that this thread used last, or else in the emptiest.
-    fn find_own(&self, lowest: usize, scanned: bool, user: usize) -> Option<usize> {
-        let near = || self.chunks.iter().enumerate().skip(lowest / CHUNK_BLOCKS).take(NEAR_CHUNKS);
-        let own = near().find(|(_, chunk)| chunk.user == user && chunk.available(scanned) != 0);
-        let emptiest = || near().min_by_key(|(_, chunk)| chunk.available(scanned).count_zeros());
-        let (index, chunk) = own.or_else(emptiest)?;
-        (chunk.available(scanned) != 0).then(|| index * CHUNK_BLOCKS + chunk.free.trailing_zeros() as usize)
+    pub(super) fn count_collection(&mut self) {
+        self.collections += 1;
     }
 
     fn prepare_after(&mut self, chunk: usize) {
@@ -102,11 +108,13 @@ impl Pool {
     }
 
     /// The first run of `count` available blocks, which may reach past the end of the heap.
-    fn find(&mut self, count: usize, scanned: bool) -> usize {
+    fn find(&mut self, count: usize, scanned: bool, user: Option<usize>) -> usize {
         let first = &mut self.first_available[usize::from(scanned)];
         *first += self.chunks[*first..].iter().take_while(|chunk| chunk.available(scanned) == 0).count();
         let mut run = 0..0;
-        for (index, chunk) in self.chunks.iter().enumerate().skip(*first) {
+        let is_open =
+            |Claim { user: holder, until }| user.is_none_or(|user| user == holder) || until <= self.collections;
+        for (index, chunk) in self.chunks.iter().enumerate().skip(*first).filter(|(_, chunk)| is_open(chunk.claim)) {
             for part in set_runs(chunk.available(scanned), index * CHUNK_BLOCKS) {
                 run = if run.end == part.start { run.start..part.end } else { part };
                 if run.len() >= count {
@@ -128,7 +136,7 @@ impl Pool {
         if !huge.is_empty() {
             platform::prefer_huge_pages(Arena::get().addresses(huge));
         }
-        self.chunks.resize(chunks, Chunk { free: u64::MAX, resident: 0, scanned: false, user: 0 });
+        self.chunks.resize(chunks, Chunk { free: u64::MAX, resident: 0, scanned: false, claim: Claim::default() });
         Some(())
     }
 

@@ -10,7 +10,7 @@ use super::mutator::Mutator;
 /// What the collector has done in this process.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Stats {
-    /// Bytes ever allocated. Exact for the calling thread; others report a block at a time.
+    /// Bytes ever allocated. Exact for the calling thread; others report a few blocks at a time.
     pub(crate) allocated_bytes: u64,
     /// Objects ever allocated, counted in the same way.
     pub(crate) allocations: u64,

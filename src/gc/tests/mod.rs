@@ -159,6 +159,36 @@ fn an_interior_pointer_keeps_its_object() {
 }
 
 #[test]
+fn work_in_progress_dies_young_although_it_has_survived_once() {
+    isolated(CHECKED, || {
+        let root = Root::new(0);
+        without_leftovers(|| root.set(Words::new(MB / WORD, Kind::Scanned).0));
+        collect_young();
+        assert!(stats().used_bytes >= MB);
+        root.set(0);
+        without_leftovers(collect_young);
+        assert!(stats().used_bytes < MB && stats().old_collections == 0, "{:?}", stats());
+    });
+}
+
+#[test]
+fn what_survives_twice_keeps_the_young_objects_that_it_points_to() {
+    isolated(CHECKED, || {
+        let (parent, child) = (Root::new(0), Root::new(0));
+        without_leftovers(|| parent.set(Words::new(2, Kind::Scanned).0));
+        churn(1);
+        without_leftovers(|| {
+            child.set(Words::boxed(5).0);
+            Words(parent.get()).set(0, child.get());
+        });
+        churn(1);
+        child.set(0);
+        without_leftovers(|| churn(3));
+        assert_eq!(Words(Words(parent.get()).get(0)).get(0), 5);
+    });
+}
+
+#[test]
 fn compiled_code_can_allocate_from_the_advertised_run() {
     isolated(&[], || {
         let run = inline_run(20, Kind::Scanned).unwrap();

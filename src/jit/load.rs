@@ -14,7 +14,7 @@ use cranelift_module::{FuncId, Linkage, Module, ModuleReloc, ModuleRelocTarget, 
 use super::artifact::{Artifact, RELOCATION_KINDS};
 use super::lower::Address;
 use super::{Compiled, Processor};
-use crate::link::{Code, Function, Version};
+use crate::link::{Code, Version};
 use crate::platform::CodePages;
 use crate::runtime::{CallSite, Callee, Handler, MappedCode};
 
@@ -35,10 +35,8 @@ impl Code for Loaded {
         self.mapped.range()
     }
 
-    fn is_outdated(&self) -> bool {
-        self.inlined
-            .iter()
-            .any(|(callee, version)| Function::of(*callee).is_none_or(|function| !function.is_current(version)))
+    fn inlined(&self) -> &[(Callee, Arc<Version>)] {
+        &self.inlined
     }
 }
 

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
 
+use super::linker::Linker;
 use super::{Code, Function, Linked, Profile};
 use crate::bytecode::{self, FunctionId, Module, OpIndex, Verified, VerifyError};
 use crate::runtime::{Callee, Location, Source, SourceId, Symbol};
@@ -42,6 +43,7 @@ pub(crate) struct Version {
     id: SourceId,
     /// The newest module that has this body, for its names and lines.
     source: Mutex<(Arc<Module>, Origin)>,
+    linker: Weak<Linker>,
 }
 
 impl Version {
@@ -70,6 +72,7 @@ impl Version {
 
 impl Source for Version {
     fn locate(&self, op: u32) -> Location {
+        self.linker.upgrade().inspect(|linker| linker.settle());
         let (module, origin) = self.source.lock().clone();
         let function = origin.function(&module);
         let position = module.position(function, op).map(|position| (position.file.to_owned(), position.line));
@@ -110,6 +113,7 @@ impl Body {
             profile: OnceLock::new(),
             id: SourceId::new(this.clone()),
             source: Mutex::new((module.clone(), origin.clone())),
+            linker: Arc::downgrade(&linked.linker),
         });
         Ok(Body { version, callee, origin, linked })
     }

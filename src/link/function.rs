@@ -22,7 +22,7 @@ pub(crate) trait Executor: Send + Sync {
     fn retire(&self, realm: &Realm, code: Arc<dyn Code>);
 
     /// A reload has been applied, which may have outdated code. The thread must have entered.
-    fn reloaded(&self, realm: &Realm, change: Change);
+    fn reloaded(&self, realm: &Realm, change: Change<'_>);
 
     /// The realm runs no more code.
     fn release(&self, realm: &Realm);
@@ -30,9 +30,9 @@ pub(crate) trait Executor: Send + Sync {
 
 /// How much of what compiled code assumes a reload has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Change {
-    /// Only what the code checks for itself: functions' bodies, virtual tables and the fields beyond an object's own.
-    Functions,
+pub(crate) enum Change<'a> {
+    /// Only what the code checks for itself: virtual tables, the fields beyond an object's own, and these functions.
+    Functions(&'a [Callee]),
     /// Also a class's parent, its bindings or its `__compare`, which are built into code.
     Classes,
 }
@@ -42,8 +42,16 @@ pub(crate) trait Code: Send + Sync {
     /// It is entered at the start.
     fn addresses(&self) -> Range<usize>;
 
-    /// Whether a reload has replaced something that it inlined. It is still right, but no longer fast.
-    fn is_outdated(&self) -> bool;
+    /// The functions that are inlined in it, each with the version.
+    fn inlined(&self) -> &[(Callee, Arc<Version>)];
+
+    /// Whether a reload has replaced one of those. The code is still right, but no longer fast.
+    fn is_outdated(&self) -> bool {
+        let is_current = |(callee, version): &(Callee, Arc<Version>)| {
+            Function::of(*callee).is_some_and(|function| function.is_current(version))
+        };
+        !self.inlined().iter().all(is_current)
+    }
 }
 
 pub(crate) struct Function {
@@ -137,18 +145,16 @@ impl Function {
         self.current.as_ptr()
     }
 
-    /// Sends calls to `code`, unless the version that it was compiled from is outdated. Says whether it did.
+    /// Sends calls to `code`, unless the version that it was compiled from is outdated.
     ///
     /// # Safety
     /// `code` must be compiled for the callee's type.
-    pub(crate) unsafe fn install(&self, version: &Version, code: Arc<dyn Code>) -> bool {
+    pub(crate) unsafe fn install(&self, version: &Version, code: Arc<dyn Code>) {
         let state = self.state.lock();
-        let is_current = self.is_current(version);
-        if is_current {
+        if self.is_current(version) {
             // SAFETY: the caller's promise.
             unsafe { self.set_code(state, Some(code)) };
         }
-        is_current
     }
 
     /// The code that calls go to.
@@ -210,7 +216,7 @@ impl Function {
     }
 
     /// Moves the function to a module in which it means just what it did. It keeps its profile and its code.
-    pub(crate) fn relink(&self, linked: Arc<Linked>, origin: Origin) {
+    pub(super) fn relink(&self, linked: Arc<Linked>, origin: Origin) {
         let mut state = self.state.lock();
         state.body = state.body.as_ref().map(|body| Arc::new(body.relinked(linked.clone(), origin.clone())));
         state.home = Some((linked, origin));

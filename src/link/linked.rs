@@ -181,6 +181,14 @@ impl Linked {
         assert!(self.globals.offer(id.index(), global) == global, "a global is adopted before it is used");
     }
 
+    /// Has functions move to this module, in which they mean just what they did. They keep their profiles and their code.
+    ///
+    /// That takes too long for a game to wait for, and only their lines tell. So it waits for [`Linker::settle`].
+    pub(crate) fn take_over_later(self: &Arc<Self>, functions: Vec<(Callee, FunctionId)>) {
+        self.linker.settle();
+        *self.linker.unsettled.lock() = Some((self.clone(), functions));
+    }
+
     pub(crate) fn adopt_views(&self, views: Box<[View]>) {
         assert!(self.views.set(views).is_ok(), "a module's views are set once");
     }

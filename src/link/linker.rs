@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 
 use super::constants::Interned;
 use super::globals::Roots;
-use super::{Executor, Function, Linked};
-use crate::bytecode::{Module, TypeId};
+use super::{Executor, Function, Linked, Origin};
+use crate::bytecode::{FunctionId, Module, TypeId};
 use crate::natives::{self, ResolveError};
 use crate::runtime::{Callable, Callee, Closure, OwnedCallee, Part, Realm, Type};
 
@@ -29,6 +29,8 @@ pub(crate) trait HostNatives: Send + Sync {
     fn resolve(&self, library: &str, name: &str, ty: Type) -> Option<Result<Arc<dyn Callable>, String>>;
 }
 
+type Moves = Vec<(Callee, FunctionId)>;
+
 pub(super) struct Linker {
     pub executor: Arc<dyn Executor>,
     host: Option<Box<dyn HostNatives>>,
@@ -37,6 +39,8 @@ pub(super) struct Linker {
     next_serial: AtomicU32,
     functions: Mutex<Vec<Callee>>,
     closures: Mutex<FxHashMap<Callee, Closure>>,
+    /// The functions that have yet to move to a module, with their ids there.
+    pub unsettled: Mutex<Option<(Arc<Linked>, Moves)>>,
     pub interned: Interned,
     /// The structures and closure environments that modules share, by their content.
     pub structural_types: Mutex<FxHashMap<u128, Type>>,
@@ -60,6 +64,7 @@ impl Linker {
             next_serial: AtomicU32::new(0),
             functions: Mutex::default(),
             closures: Mutex::default(),
+            unsettled: Mutex::default(),
             interned: Interned::default(),
             structural_types: Mutex::default(),
             roots: Roots::default(),
@@ -109,10 +114,21 @@ impl Linker {
         *self.closures.lock().entry(callee).or_insert_with(|| self.realm.static_closure(callee))
     }
 
+    /// Completes [`Linked::take_over_later`], before a line is looked up or another module is added.
+    pub fn settle(&self) {
+        // Held throughout, so that another thread waits for the new lines too.
+        let mut unsettled = self.unsettled.lock();
+        let Some((linked, moves)) = unsettled.take() else { return };
+        for (callee, id) in moves {
+            Function::of(callee).expect("only functions move").relink(linked.clone(), Origin::Module(id));
+        }
+    }
+
     /// Ends the cycle from the realm through its functions and their modules back to it. No code may run afterwards.
     pub fn release(&self) {
         self.executor.release(&self.realm);
         self.roots.clear();
+        self.unsettled.lock().take();
         let functions = std::mem::take(&mut *self.functions.lock());
         functions.into_iter().filter_map(Function::of).for_each(Function::clear);
     }

@@ -146,6 +146,7 @@ impl Program {
 
     /// Another module in the same realm, with nothing linked yet.
     pub(crate) fn add_module(&self, module: Arc<Module>) -> Arc<Linked> {
+        self.linker.settle();
         let _freed = self.superseded.lock().take();
         Linked::new(&self.linker, module)
     }

@@ -43,10 +43,7 @@ impl Prepared {
             [&mut changes.changed, &mut changes.added, &mut changes.removed].map(std::mem::take);
         let mut report = ReloadReport { changed, added, removed, ..ReloadReport::default() };
         let outcome = gc::stop_the_world(|_| self.commit(&mut report));
-        // They do as they did, so no thread need wait while they move to the new module and its lines.
-        for &(callee, id) in &self.functions.kept {
-            function(callee).relink(self.linked.clone(), Origin::Module(id));
-        }
+        self.linked.take_over_later(std::mem::take(&mut self.functions.kept));
         drop(current);
         self.initialise(&outcome?, &mut report)?;
         Ok(Ok(report))
@@ -65,7 +62,9 @@ impl Prepared {
         let sought = existing.iter().map(|(change, _)| change.class).chain(self.enum_map());
         let live = Live::find(&self.linked, &sought.collect::<Vec<_>>());
 
-        let mut extent = Change::Functions;
+        let (replaced, forwarded) = (self.functions.replaced.iter(), self.functions.forwards.iter());
+        let superseded: Vec<_> = replaced.map(|change| change.0).chain(forwarded.map(|change| change.0)).collect();
+        let mut extent = Change::Functions(&superseded);
         for change in &self.classes {
             let (class, old) =
                 (change.class, (!change.is_new).then(|| (change.class.parent(), change.class.methods().compare)));

@@ -20,6 +20,7 @@ pub(super) fn is_local(linked: &Linked, id: FunctionId) -> bool {
 }
 
 impl Digester {
+    #[inline]
     fn put(&mut self, word: u64) {
         self.bytes.extend(word.to_le_bytes());
     }
@@ -44,27 +45,32 @@ impl Digester {
         let module = linked.module();
         self.bytes.push(op.opcode() as u8);
         let is_numbered = self.numbers(linked, function, op);
-        op.for_each_operand(|operand| {
-            let mut position = |number: u32| self.bytes.extend(if is_exact { number } else { 0 }.to_le_bytes());
-            match operand {
-                Operand::Out(reg) | Operand::In(reg) | Operand::InOut(reg) | Operand::Caught(reg) => position(reg.0),
-                Operand::Args(regs) => regs.iter().for_each(|reg| position(reg.0)),
-                Operand::List(regs) => regs.iter().map(|reg| reg.0).chain([u32::MAX]).for_each(position),
-                Operand::Target(&target) | Operand::Mark(&target) => position(target),
-                Operand::Cases(targets) => targets.iter().copied().chain([u32::MAX]).for_each(position),
-                Operand::Int(id) => self.put(module.ints[id.index()] as u64),
-                Operand::Float(id) => self.put(module.floats[id.index()].to_bits()),
-                Operand::String(&id) => self.put(xxh3_64(module.string(id))),
-                Operand::Bytes(&id) => self.put(xxh3_64(module.bytes(id))),
-                Operand::Function(&id) if is_local(linked, id) => self.locals.push(id),
-                Operand::Function(&id) => self.put(linked.callee(id).address() as u64),
-                Operand::Global(&id) => self.put(linked.global(id) as u64),
-                Operand::Type(&id) => self.put(linked.ty(id).address() as u64),
-                Operand::Index(_) if is_numbered => {}
-                Operand::Index(&index) => self.put(index.into()),
-                Operand::Flag(&flag) => self.bytes.push(flag.into()),
-            }
-        });
+        op.for_each_operand(
+            #[inline(always)]
+            |operand| {
+                let mut position = |number: u32| self.bytes.extend(if is_exact { number } else { 0 }.to_le_bytes());
+                match operand {
+                    Operand::Out(reg) | Operand::In(reg) | Operand::InOut(reg) | Operand::Caught(reg) => {
+                        position(reg.0)
+                    }
+                    Operand::Args(regs) => regs.iter().for_each(|reg| position(reg.0)),
+                    Operand::List(regs) => regs.iter().map(|reg| reg.0).chain([u32::MAX]).for_each(position),
+                    Operand::Target(&target) | Operand::Mark(&target) => position(target),
+                    Operand::Cases(targets) => targets.iter().copied().chain([u32::MAX]).for_each(position),
+                    Operand::Int(id) => self.put(module.ints[id.index()] as u64),
+                    Operand::Float(id) => self.put(module.floats[id.index()].to_bits()),
+                    Operand::String(&id) => self.put(xxh3_64(module.string(id))),
+                    Operand::Bytes(&id) => self.put(xxh3_64(module.bytes(id))),
+                    Operand::Function(&id) if is_local(linked, id) => self.locals.push(id),
+                    Operand::Function(&id) => self.put(linked.callee(id).address() as u64),
+                    Operand::Global(&id) => self.put(linked.global(id) as u64),
+                    Operand::Type(&id) => self.put(linked.ty(id).address() as u64),
+                    Operand::Index(_) if is_numbered => {}
+                    Operand::Index(&index) => self.put(index.into()),
+                    Operand::Flag(&flag) => self.bytes.push(flag.into()),
+                }
+            },
+        );
     }
 
     /// Adds what an opcode's field, method or constructor stands for, and says whether it has one.

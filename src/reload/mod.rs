@@ -117,11 +117,17 @@ fn plan(program: &Arc<Program>, module: Arc<Module>, purpose: Purpose) -> Result
     if !program.realm().settings().reloadable {
         return Err(Refusal::NotReloadable);
     }
-    bytecode::verify_all(&module)?;
     drop(program.realm().state::<Superseded>().0.lock().take());
     // Held throughout, so that no reload is applied while this reads the program's types.
     let mut current = program.realm().state::<Current>().0.lock();
-    let before = current.get_or_insert_with(|| Arc::new(Catalog::of(&program.linked()))).clone();
+    let before = std::thread::scope(|scope| {
+        // The first time, listing what the program has takes as long as the rest.
+        let list = || Arc::new(Catalog::of(&program.linked()));
+        let listing = current.is_none().then(|| std::thread::Builder::new().spawn_scoped(scope, list).ok()).flatten();
+        bytecode::verify_all(&module)?;
+        let listed = listing.map(|listing| listing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        Ok::<_, Refusal>(current.get_or_insert_with(|| listed.unwrap_or_else(list)).clone())
+    })?;
     let (mut after, linked) = (Catalog::clone(&before), program.add_module(module));
 
     before.names.adopt_types(&linked);

@@ -18,6 +18,10 @@ pub(super) fn identity(realm: &Realm) -> usize {
     std::ptr::from_ref(realm) as usize
 }
 
+fn function<'a>(callee: Callee) -> &'a Function {
+    Function::of(callee).expect("only functions are compiled")
+}
+
 #[derive(Default)]
 pub(super) struct Installed {
     state: Mutex<State>,
@@ -34,7 +38,9 @@ struct State {
 
 #[derive(Default)]
 struct InRealm {
+    /// These two hold whatever has had code, so that a reload need not look at the rest.
     functions: FxHashSet<Callee>,
+    inlined_in: FxHashMap<Callee, FxHashSet<Callee>>,
     with_loops: Vec<Weak<Version>>,
     adapters: FxHashMap<Callee, Arc<dyn Code>>,
 }
@@ -59,10 +65,15 @@ impl Installed {
                 versions.push(Arc::downgrade(&body.version));
             }
             Unit::Function => {
-                // SAFETY: the code was compiled from this body.
-                if Function::of(body.callee).is_some_and(|function| unsafe { function.install(&body.version, code) }) {
-                    state.by_realm.entry(realm).or_default().functions.insert(body.callee);
+                let in_realm = state.by_realm.entry(realm).or_default();
+                if body.linked.is_reloadable() {
+                    in_realm.functions.insert(body.callee);
+                    for (inlined, _) in code.inlined() {
+                        in_realm.inlined_in.entry(*inlined).or_default().insert(body.callee);
+                    }
                 }
+                // SAFETY: the code was compiled from this body.
+                unsafe { function(body.callee).install(&body.version, code) }
             }
             Unit::Adapter(adapter) => {
                 // SAFETY: the code was compiled for this adapter, and is kept here until it is retired.
@@ -78,19 +89,22 @@ impl Installed {
     }
 
     /// Sends back to the interpreter what a reload has outdated, and frees the old code that no frame runs.
-    pub(super) fn discard_outdated(&self, realm: &Realm, change: Change) {
+    pub(super) fn discard_outdated(&self, realm: &Realm, change: Change<'_>) {
         let is_outdated = |code: &dyn Code| change == Change::Classes || code.is_outdated();
         let mut state = self.state.lock();
         state.epoch += 1;
         if let Some(code) = state.by_realm.get_mut(&identity(realm)) {
-            code.functions.retain(|&callee| {
-                let function = Function::of(callee).expect("only functions are compiled");
-                let is_kept = function.code().is_some_and(|code| !is_outdated(&*code));
-                if !is_kept {
+            let suspects: Vec<_> = match change {
+                Change::Functions(changed) => {
+                    changed.iter().filter_map(|callee| code.inlined_in.remove(callee)).flatten().collect()
+                }
+                Change::Classes => code.functions.drain().collect(),
+            };
+            for function in suspects.into_iter().map(function) {
+                if function.code().is_some_and(|code| is_outdated(&*code)) {
                     function.discard_code();
                 }
-                is_kept
-            });
+            }
             for (callee, old) in code.adapters.extract_if(|_, code| is_outdated(&**code)) {
                 // SAFETY: there is no code.
                 unsafe { callee.set_compiled(None) };

@@ -142,7 +142,7 @@ impl Executor for Service {
         self.pipeline.installed.retire(realm, code);
     }
 
-    fn reloaded(&self, realm: &Realm, change: Change) {
+    fn reloaded(&self, realm: &Realm, change: Change<'_>) {
         // Each job would keep its version of the module in memory. What is still hot is asked for again.
         self.queue.iter().for_each(|queue| queue.forget(realm));
         self.pipeline.installed.discard_outdated(realm, change);

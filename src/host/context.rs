@@ -1,6 +1,7 @@
 //! What a host can do with an instance, from outside it or inside one of its own functions.
 
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicPtr};
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Instant;
 
@@ -13,7 +14,7 @@ use super::handle::Handles;
 use super::interrupt::Control;
 use super::{Arguments, Error, ErrorKind, FromHaxe, InterruptHandle, Object, Result, ToHaxe};
 use crate::link::{Program, startup};
-use crate::runtime::{self, Dyn, DynObj, Headed, Thread, Type, Value as _};
+use crate::runtime::{self, Dyn, DynObj, Headed, Realm, Thread, Type, Value as _};
 use crate::service::Service;
 
 /// A running module. An [`Instance`](super::Instance) dereferences to one, and each host function is given one.
@@ -22,7 +23,9 @@ use crate::service::Service;
 pub struct Context {
     pub(super) this: Weak<Context>,
     /// It lives while the host has the instance or any Haxe code runs, and only then can anyone reach the context.
-    pub(super) program: OnceLock<Weak<Program>>,
+    program: OnceLock<Weak<Program>>,
+    /// The same and its realm, without the steps that each call would take to them.
+    shortcuts: (AtomicPtr<Program>, AtomicPtr<Realm>),
     /// Whether the static initialisers have been started.
     pub(super) has_begun: AtomicBool,
     pub(super) service: Arc<Service>,
@@ -37,6 +40,7 @@ impl Context {
         Arc::new_cyclic(|this| Context {
             this: this.clone(),
             program: OnceLock::new(),
+            shortcuts: Default::default(),
             has_begun: AtomicBool::new(false),
             service,
             handles: Arc::default(),
@@ -45,10 +49,17 @@ impl Context {
         })
     }
 
+    /// Comes before anything runs, and before the host has the context.
+    pub(super) fn set_program(&self, program: &Arc<Program>) {
+        self.program.get_or_init(|| Arc::downgrade(program));
+        self.shortcuts.0.store(Arc::as_ptr(program).cast_mut(), Relaxed);
+        self.shortcuts.1.store(Arc::as_ptr(program.realm()).cast_mut(), Relaxed);
+    }
+
     #[inline]
     pub(super) fn program(&self) -> &Program {
-        // SAFETY: the field's contract.
-        unsafe { &*self.program.get().expect("an instance has a program before anything runs").as_ptr() }
+        // SAFETY: the contracts of the field and of `set_program`.
+        unsafe { &*self.shortcuts.0.load(Relaxed) }
     }
 
     pub(super) fn shared_program(&self) -> Arc<Program> {
@@ -58,7 +69,8 @@ impl Context {
     /// Runs `body` as a thread of the program, which may then use the heap.
     #[inline]
     pub(super) fn enter<T>(&self, body: impl FnOnce() -> Result<T>) -> Result<T> {
-        Thread::enter(self.program().realm(), || self.control.watch(body))
+        // SAFETY: as in `program`.
+        Thread::enter(unsafe { &*self.shortcuts.1.load(Relaxed) }, || self.control.watch(body))
     }
 
     /// Gives a throw in the runtime to the host.

@@ -2,19 +2,29 @@
 //!
 //! Every conversion ends in the runtime's checked cast, so a wrong guess about a type is an error and never unsound.
 
-use self::sealed::{HaxeType, Shape};
+use self::sealed::{HaxeType, PassedAs, Shape};
 use super::{Context, Error, ErrorKind, Result};
 use crate::bytecode::TypeKind;
+use crate::platform::Class;
 use crate::runtime::{self, Bytes, HaxeString, Type, Value, Word};
 
 pub(super) mod sealed {
+    use crate::platform::Class;
     use crate::runtime::Type;
 
     /// A run-time type, in a form that only this crate can name.
     #[derive(Clone, Copy)]
     pub struct HaxeType(pub(crate) Type);
 
+    /// How some values are passed, in such a form.
+    pub struct Classes(pub(crate) &'static [Class]);
+
+    /// How one is.
+    pub struct PassedAs(pub(crate) Class);
+
     pub trait Shape {
+        /// The class of the most likely Haxe type. Calls are quickest where that is right.
+        const CLASS: PassedAs = PassedAs(Class::I64);
         /// The numbers that an array of these holds unboxed, if it does.
         const ELEMENT: Option<HaxeType> = None;
         /// Whether the type says nothing about a value.
@@ -90,19 +100,18 @@ impl Context {
     /// As [`Self::cast`], for a Rust type that has no null.
     #[inline]
     pub(super) fn cast_present<T>(&self, word: Word, from: Type, to: Type) -> Result<Word> {
-        if from.is_pointer() && word == 0 {
-            return Err(mismatch(format_args!(
-                "the value is null, which {} cannot hold",
-                super::function::rust_name::<T>()
-            )));
+        #[cold]
+        fn is_null<T>() -> Error {
+            mismatch(format_args!("the value is null, which {} cannot hold", super::function::rust_name::<T>()))
         }
-        self.cast(word, from, to)
+        if word == 0 && from.is_pointer() { Err(is_null::<T>()) } else { self.cast(word, from, to) }
     }
 }
 
 macro_rules! numbers {
-    ($($rust:ty: $constant:ident, $element:expr, $($kind:ident)|+;)*) => {$(
+    ($($rust:ty: $constant:ident, $class:ident, $element:expr, $($kind:ident)|+;)*) => {$(
         impl Shape for $rust {
+            const CLASS: PassedAs = PassedAs(Class::$class);
             const ELEMENT: Option<HaxeType> = if $element { Some(HaxeType(Type::$constant)) } else { None };
 
             fn suits(ty: HaxeType) -> bool {
@@ -128,14 +137,16 @@ macro_rules! numbers {
 }
 
 numbers! {
-    bool: BOOL, false, Bool;
-    i32: I32, true, I32 | U8 | U16;
-    i64: I64, false, I64 | Guid;
-    f32: F32, true, F32;
-    f64: F64, true, F64 | F32;
+    bool: BOOL, U8, false, Bool;
+    i32: I32, I32, true, I32 | U8 | U16;
+    i64: I64, I64, false, I64 | Guid;
+    f32: F32, F32, true, F32;
+    f64: F64, F64, true, F64 | F32;
 }
 
 impl Shape for () {
+    const CLASS: PassedAs = PassedAs(Class::Void);
+
     fn suits(ty: HaxeType) -> bool {
         ty.0 == Type::VOID
     }
@@ -156,6 +167,7 @@ impl FromHaxe for () {
 }
 
 impl<T: Shape + ?Sized> Shape for &T {
+    const CLASS: PassedAs = T::CLASS;
     const ELEMENT: Option<HaxeType> = T::ELEMENT;
     const IS_UNTYPED: bool = T::IS_UNTYPED;
 

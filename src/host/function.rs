@@ -12,7 +12,7 @@ use super::convert::{fits, mismatch};
 use super::handle::Handles;
 use super::lookup::{not_found, split};
 use super::tuples::sealed::{List, Types};
-use super::tuples::takes;
+use super::tuples::{MAX_LEN, convention, takes};
 use super::{Arguments, Context, FromHaxe, Object, Result, ToHaxe};
 use crate::bytecode::TypeKind;
 use crate::runtime::{self, Callee, FieldHash, Type, Word};
@@ -47,39 +47,51 @@ pub(super) fn check_signature<A: Arguments, R: FromHaxe>(name: &str, ty: Type) -
 }
 
 /// The thread must have entered.
-#[inline]
+#[inline(always)]
 pub(super) fn invoke<A: Arguments, R: FromHaxe>(
     context: &Context,
     callee: Callee,
     bound: Option<Word>,
     args: A,
 ) -> Result<R> {
-    /// The words are on the stack, where the collector sees them.
-    #[inline]
-    fn with_room<const ROOM: usize>(
-        context: &Context,
-        callee: Callee,
-        bound: Option<Word>,
-        args: &impl Arguments,
-    ) -> Result<Word> {
-        let (params, first) = (callee.ty().params(), usize::from(bound.is_some()));
-        let Some(own) = params.get(first..).filter(|own| takes(own, args.count())) else {
-            return Err(mismatch(format_args!(
-                "the function takes {} arguments, not {}",
-                params.len() - first,
-                args.count()
-            )));
-        };
-        let mut words = [0; ROOM];
-        words[0] = bound.unwrap_or(0);
-        args.lower(context, Types(own), &mut words[first..])?;
-        context.check(callee.call(&words[..params.len()]))
-    }
-    let result = match callee.ty().params().len() {
-        0..=4 => with_room::<4>(context, callee, bound, &args),
-        _ => with_room::<{ runtime::MAX_ARGUMENTS }>(context, callee, bound, &args),
+    let (ty, convention) = (callee.ty(), const { convention::<A, R>() });
+    let (word, result) = if bound.is_none() && A::LEN.is_some() && ty.follows(convention) {
+        // Numbers then need no look at the type. The words are on the stack, where the collector sees them.
+        let (mut params, mut words) = ([Type::VOID; MAX_LEN], [0; MAX_LEN]);
+        for (index, &class) in convention.params.iter().enumerate() {
+            params[index] = Type::only_one_of(class).unwrap_or_else(|| ty.params()[index]);
+        }
+        args.lower(context, Types(&params), &mut words)?;
+        // SAFETY: the type follows the convention.
+        let word = context.check(unsafe { callee.call_following(convention, words) });
+        (word, Type::only_one_of(convention.result).unwrap_or_else(|| ty.result()))
+    } else if ty.params().len() <= MAX_LEN {
+        (invoke_with_room::<MAX_LEN>(context, callee, bound, args), ty.result())
+    } else {
+        (invoke_with_room::<{ runtime::MAX_ARGUMENTS }>(context, callee, bound, args), ty.result())
     };
-    R::lift(context, result?, HaxeType(callee.ty().result()))
+    R::lift(context, word?, HaxeType(result))
+}
+
+#[inline(never)]
+fn invoke_with_room<const ROOM: usize>(
+    context: &Context,
+    callee: Callee,
+    bound: Option<Word>,
+    args: impl Arguments,
+) -> Result<Word> {
+    let (params, first) = (callee.ty().params(), usize::from(bound.is_some()));
+    let Some(own) = params.get(first..).filter(|own| takes(own, args.count())) else {
+        return Err(mismatch(format_args!(
+            "the function takes {} arguments, not {}",
+            params.len() - first,
+            args.count()
+        )));
+    };
+    let mut words = [0; ROOM];
+    words[0] = bound.unwrap_or(0);
+    args.lower(context, Types(own), &mut words[first..])?;
+    context.check(callee.call(&words[..params.len()]))
 }
 
 /// A static function, from [`Context::function`]. It follows the function's name across reloads.

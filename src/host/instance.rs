@@ -150,7 +150,7 @@ impl InstanceBuilder {
             supervisor: Box::new(supervisor),
         };
         let program = Program::new(module.code.clone(), options).map_err(|error| Error::of(ErrorKind::Link, error))?;
-        context.program.get_or_init(|| Arc::downgrade(&program));
+        context.set_program(&program);
         if module.path.file_name().is_some() {
             service.use_precompiled(program.realm(), &service::precompiled_path(&module.path));
         }

@@ -10,31 +10,40 @@ use super::convert::fits;
 use super::convert::sealed::HaxeType;
 use super::function::{haxe_signature, rust_name};
 use super::tuples::sealed::Types;
+use super::tuples::{MAX_LEN, convention};
 use super::{Closure, Context, Parameters, Result, ToHaxe, Value};
 use crate::bytecode::TypeKind;
 use crate::gc;
 use crate::link::HostNatives;
 use crate::natives::abi::{Abstract, Named};
-use crate::runtime::{self, Callable, Callee, Headed, OwnedCallee, Type, Value as _, Word};
+use crate::runtime::{self, Callable, Callee, Headed, OwnedCallee, Passed, Type, Value as _, Word};
 
 /// Takes the words of a function's parameters, and gives that of its result.
 type Erased = dyn Fn(&Context, &[Type], Type, &[Word]) -> Result<Word> + Send + Sync;
 
-fn erase<A: Parameters, R: ToHaxe>(
-    function: impl Fn(&Context, A) -> Result<R> + Send + Sync + 'static,
-) -> impl Fn(&Context, &[Type], Type, &[Word]) -> Result<Word> + Send + Sync + 'static {
-    move |context, params, result, words| {
-        let args = A::lift(context, Types(params), words)?;
-        // The host may wait for anything, so collections and reloads must not wait for it.
-        gc::blocking(|| function(context, args))?.lower(context, HaxeType(result))
-    }
+#[inline(always)]
+fn run<A: Parameters, R: ToHaxe>(
+    function: &impl Fn(&Context, A) -> Result<R>,
+    context: &Context,
+    params: &[Type],
+    result: Type,
+    words: &[Word],
+) -> Result<Word> {
+    let args = A::lift(context, Types(params), words)?;
+    // The host may wait for anything, so collections and reloads must not wait for it.
+    gc::blocking(|| function(context, args))?.lower(context, HaxeType(result))
 }
 
+fn erase<A: Parameters, R: ToHaxe>(function: impl Fn(&Context, A) -> Result<R> + Send + Sync + 'static) -> Box<Erased> {
+    Box::new(move |context, params, result, words| run(&function, context, params, result, words))
+}
+
+type Link = dyn Fn(Type, Arc<Context>) -> Arc<dyn Callable> + Send + Sync;
+
 /// A host function, before any module has asked for it.
-#[derive(Clone)]
 pub(super) struct Registered {
-    function: Arc<Erased>,
-    fits: Arc<dyn Fn(Type) -> bool + Send + Sync>,
+    link: Box<Link>,
+    fits: Box<dyn Fn(Type) -> bool + Send + Sync>,
     signature: String,
 }
 
@@ -45,9 +54,15 @@ impl Registered {
         let fits = |ty: Type| {
             A::LEN.is_none_or(|len| len == ty.params().len()) && A::suit(Types(ty.params())) && fits::<R>(ty.result())
         };
+        let function = Arc::new(function);
+        let link = move |ty: Type, context| -> Arc<dyn Callable> {
+            let (params, result, is_as_expected) = (ty.params(), ty.result(), ty.follows(convention::<A, R>()));
+            let function = function.clone();
+            Arc::new(Linked { function, params, result, is_as_expected, context, signature: PhantomData })
+        };
         Registered {
-            function: Arc::new(erase(function)),
-            fits: Arc::new(fits),
+            link: Box::new(link),
+            fits: Box::new(fits),
             signature: format!("{} -> {}", rust_name::<A>(), rust_name::<R>()),
         }
     }
@@ -58,27 +73,28 @@ impl Registered {
         signature: String,
         fits: impl Fn(Type) -> bool + Send + Sync + 'static,
     ) -> Registered {
-        Registered { fits: Arc::new(fits), signature, ..self }
+        Registered { fits: Box::new(fits), signature, ..self }
     }
 }
 
 /// By library and name.
 pub(super) struct Natives(pub FxHashMap<(String, String), Registered>, pub Arc<Context>);
 
-struct Linked {
-    function: Arc<Erased>,
+struct Linked<F, A, R> {
+    function: Arc<F>,
     params: &'static [Type],
     result: Type,
+    /// Whether the module's type follows the convention of the Rust types.
+    is_as_expected: bool,
     context: Arc<Context>,
+    signature: PhantomData<fn(A) -> R>,
 }
 
 impl HostNatives for Natives {
     fn resolve(&self, library: &str, name: &str, ty: Type) -> Option<Result<Arc<dyn Callable>, String>> {
-        let Registered { function, fits, signature } = self.0.get(&(library.into(), name.into()))?;
-        let linked =
-            Linked { function: function.clone(), params: ty.params(), result: ty.result(), context: self.1.clone() };
+        let Registered { link, fits, signature } = self.0.get(&(library.into(), name.into()))?;
         Some(match fits(ty) {
-            true => Ok(Arc::new(linked)),
+            true => Ok(link(ty, self.1.clone())),
             false => Err(format!(
                 "the module expects {library}@{name} to be {}, but the host's is {signature}",
                 haxe_signature(ty)
@@ -87,10 +103,27 @@ impl HostNatives for Natives {
     }
 }
 
-impl Callable for Linked {
-    #[inline]
+impl<F, A: Parameters + 'static, R: ToHaxe + 'static> Callable for Linked<F, A, R>
+where
+    F: Fn(&Context, A) -> Result<R> + Send + Sync + 'static,
+{
+    #[inline(always)]
     fn call(&self, args: &[Word]) -> runtime::Result<Word> {
-        (self.function)(&self.context, self.params, self.result, args).map_err(|error| self.context.throw(error))
+        run(&*self.function, &self.context, self.params, self.result, args).map_err(|error| self.context.throw(error))
+    }
+
+    fn call_from_compiled(&self, ty: Type, passed: Passed<'_>) -> runtime::Result<Word> {
+        #[cold]
+        #[inline(never)]
+        fn call_otherwise(function: &dyn Callable, ty: Type, passed: Passed<'_>) -> runtime::Result<Word> {
+            passed.gather(ty, |args| function.call(args))
+        }
+        if !self.is_as_expected {
+            return call_otherwise(self, ty, passed);
+        }
+        let (classes, mut read, mut words) = (A::CLASSES.0, passed.reader(), [0; MAX_LEN]);
+        words.iter_mut().zip(classes).for_each(|(word, &class)| *word = read(class));
+        self.call(&words[..classes.len()])
     }
 }
 
@@ -132,7 +165,7 @@ impl Context {
         function: impl Fn(&Context, A) -> Result<R> + Send + Sync + 'static,
     ) -> Result<Closure<A, R>> {
         let arity = A::LEN.ok_or_else(|| super::convert::mismatch("a closure's parameters must be a tuple"))?;
-        self.closure_of(arity, Box::new(erase(function))).map(|object| Closure { object, signature: PhantomData })
+        self.closure_of(arity, erase(function)).map(|object| Closure { object, signature: PhantomData })
     }
 
     pub(crate) fn untyped_closure(
@@ -140,7 +173,7 @@ impl Context {
         arity: usize,
         function: impl Fn(&Context, Vec<Value>) -> Result<Value> + Send + Sync + 'static,
     ) -> Result<super::Object> {
-        self.closure_of(arity, Box::new(erase(function)))
+        self.closure_of(arity, erase(function))
     }
 
     fn closure_of(&self, arity: usize, function: Box<Erased>) -> Result<super::Object> {

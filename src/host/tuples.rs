@@ -1,8 +1,9 @@
 //! Lists of arguments.
 
-use super::convert::sealed::HaxeType;
+use super::convert::sealed::{Classes, HaxeType, Shape};
 use super::convert::{fits, mismatch};
 use super::{Context, FromHaxe, Result, ToHaxe, Value};
+use crate::platform::Convention;
 use crate::runtime::{Type, Word};
 
 pub(super) mod sealed {
@@ -13,6 +14,7 @@ pub(super) mod sealed {
     pub trait List {
         /// Unless it is known only at run time.
         const LEN: Option<usize>;
+        const CLASSES: super::Classes;
 
         /// Whether each item suits its parameter. The caller sees to their number.
         fn suit(params: Types<'_>) -> bool;
@@ -44,10 +46,24 @@ pub(super) fn takes(params: &[Type], count: usize) -> bool {
     params.get(count..).is_some_and(|omitted| omitted.iter().all(|param| param.is_pointer()))
 }
 
+/// The most likely one, for a function with these Rust types.
+pub(super) const fn convention<A: List, R: Shape>() -> Convention {
+    Convention::new(A::CLASSES.0, R::CLASS.0)
+}
+
+#[cold]
+fn wrong_count(taken: usize, given: usize) -> super::Error {
+    mismatch(format_args!("the host's function takes {taken} arguments, not {given}"))
+}
+
+/// The longest tuple.
+pub(super) const MAX_LEN: usize = 12;
+
 macro_rules! tuples {
     ($($len:literal: [$($index:tt $Item:ident)*])*) => {$(
-        impl<$($Item: super::convert::sealed::Shape),*> List for ($($Item,)*) {
+        impl<$($Item: Shape),*> List for ($($Item,)*) {
             const LEN: Option<usize> = Some($len);
+            const CLASSES: Classes = Classes(&[$($Item::CLASS.0),*]);
 
             fn suit(_params: Types<'_>) -> bool {
                 true $(&& _params.0.get($index).is_some_and(|&param| fits::<$Item>(param)))*
@@ -60,7 +76,7 @@ macro_rules! tuples {
                 $len
             }
 
-            #[inline]
+            #[inline(always)]
             fn lower(&self, _context: &Context, _params: Types<'_>, _words: &mut [Word]) -> Result<()> {
                 $(_words[$index] = self.$index.lower(_context, HaxeType(_params.0[$index]))?;)*
                 Ok(())
@@ -68,10 +84,10 @@ macro_rules! tuples {
         }
 
         impl<$($Item: FromHaxe),*> Parameters for ($($Item,)*) {
-            #[inline]
+            #[inline(always)]
             fn lift(_context: &Context, params: Types<'_>, words: &[Word]) -> Result<Self> {
                 let (Ok(_params), Ok(_words)) = (<&[Type; $len]>::try_from(params.0), <&[Word; $len]>::try_from(words)) else {
-                    return Err(mismatch(format_args!("the host's function takes {} arguments, not {}", $len, words.len())));
+                    return Err(wrong_count($len, words.len()));
                 };
                 Ok(($($Item::lift(_context, _words[$index], HaxeType(_params[$index]))?,)*))
             }
@@ -97,6 +113,7 @@ tuples! {
 
 impl List for Vec<Value> {
     const LEN: Option<usize> = None;
+    const CLASSES: Classes = Classes(&[]);
 
     fn suit(_: Types<'_>) -> bool {
         true

@@ -12,7 +12,7 @@ mod memory;
 use crate::bytecode::{self, OpIndex, Reg};
 use crate::gc;
 use crate::link::{Body, Linked, Profile};
-use crate::platform::Registers;
+use crate::platform::Class;
 use crate::runtime::{self, Activation, Result, Symbol, Thread, Type, Word};
 use std::cell::Cell;
 use std::sync::Arc;
@@ -114,11 +114,9 @@ impl Frame<'_> {
     #[inline(never)]
     fn continue_in(&self, code: usize) -> Result<OpIndex> {
         self.position.set(Activation::HIDDEN);
-        let mut machine = Registers::default();
-        machine.ints[0] = self.registers.as_ptr() as Word;
-        // SAFETY: a loop's code takes the address of its frame's registers.
-        unsafe { runtime::enter(self.thread, code, &mut machine) }?;
-        Ok(machine.ints[0] as OpIndex)
+        let args = [(Class::I64, self.registers.as_ptr() as Word)].into_iter();
+        // SAFETY: a loop's code takes the address of its frame's registers, and gives the opcode to go on at.
+        Ok(unsafe { runtime::call_with_classes(code, args, Class::I32) }? as OpIndex)
     }
 
     #[inline(always)]

@@ -2,13 +2,14 @@
 
 use std::arch::asm;
 use std::hint::black_box;
+use std::mem::MaybeUninit;
 
 /// Runs `body` with an address from which the stack holds every value of the callers, registers included.
 ///
 /// Never inlined, so that the callers have spilled the registers they save, and their frames stay still meanwhile.
 #[inline(never)]
-pub(crate) fn with_saved_registers(body: &mut impl FnMut(usize)) {
-    let mut saved = [0usize; if cfg!(target_arch = "x86_64") { 6 } else { 20 }];
+pub(crate) fn with_saved_registers<R>(body: impl FnOnce(usize) -> R) -> R {
+    let mut saved = MaybeUninit::<[usize; if cfg!(target_arch = "x86_64") { 6 } else { 20 }]>::uninit();
     let stack_top: usize;
     #[cfg(target_arch = "x86_64")]
     // SAFETY: writes only inside `saved`.
@@ -31,8 +32,9 @@ pub(crate) fn with_saved_registers(body: &mut impl FnMut(usize)) {
             inout("x0") saved.as_mut_ptr() => stack_top,
         );
     }
-    body(stack_top);
+    let result = body(stack_top);
     black_box(&saved);
+    result
 }
 
 /// Starts loading the cache line at `address`, which need not be valid.

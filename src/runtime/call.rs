@@ -2,10 +2,11 @@
 
 use std::mem::MaybeUninit;
 
+use super::callee::call_with_classes;
 use super::{Array, Callee, Closure, Dyn, FieldHash, Result, Thrown, Type, Value, Word};
-use super::{Looked, Thread, cast, enter, error, look_up, null_access, to_dyn, typed};
+use super::{Looked, cast, error, look_up, null_access, to_dyn, typed};
 use crate::bytecode::TypeKind;
-use crate::platform::{Class, INT_ARGUMENTS, Registers};
+use crate::platform::Class;
 
 /// HashLink's limit on a dynamic call, a bound value included.
 const MAX_DYNAMIC_ARGUMENTS: usize = 9;
@@ -80,20 +81,14 @@ pub(crate) unsafe fn call_typed<const N: usize>(
     args: [(Class, Word); N],
     result: Class,
 ) -> Result<Word> {
-    const { assert!(N < INT_ARGUMENTS, "every argument is in a register") };
     let Some(code) = closure.callee().compiled() else { return call_closure(closure, &args.map(|(_, word)| word)) };
-    let mut registers = Registers::default();
-    registers.ints[0] = closure.value().unwrap_or(0);
-    let (mut ints, mut floats) = (usize::from(closure.value().is_some()), 0);
-    for (class, word) in args.into_iter().filter(|&(class, _)| class != Class::Void) {
-        let (file, next) =
-            if class.is_float() { (&mut registers.floats, &mut floats) } else { (&mut registers.ints, &mut ints) };
-        file[*next] = word;
-        *next += 1;
-    }
     // SAFETY: the caller's promise, and a bound value is a pointer.
-    unsafe { enter(Thread::current(), code, &mut registers) }?;
-    Ok(registers.result(result))
+    unsafe {
+        match closure.value() {
+            Some(bound) => call_with_classes(code, [(Class::I64, bound)].into_iter().chain(args), result),
+            None => call_with_classes(code, args.into_iter(), result),
+        }
+    }
 }
 
 /// Calls a `Dynamic`, and boxes the result. Extra arguments are ignored.

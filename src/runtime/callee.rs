@@ -7,9 +7,10 @@
 use super::stack::Activation;
 use super::thunks::{self, Pool};
 use super::{Result, Thread, Thrown, Type, Word, guard, guard_foreign, with_arguments};
-use crate::platform::{self, Landing, Place, Places, Registers, SLOT_DISTANCE, THUNK_SIZE};
+use crate::platform::{self, Class, Convention, Landing, Place, Places, Registers, SLOT_DISTANCE, THUNK_SIZE};
 use smallvec::SmallVec;
 use std::any::Any;
+use std::mem::MaybeUninit;
 use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::Arc;
@@ -19,6 +20,37 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 pub(crate) trait Callable: Any + Send + Sync {
     /// `args` has one word for each parameter of the callee's type.
     fn call(&self, args: &[Word]) -> Result<Word>;
+
+    /// As [`Self::call`], when compiled code calls.
+    #[inline]
+    fn call_from_compiled(&self, ty: Type, passed: Passed<'_>) -> Result<Word> {
+        passed.gather(ty, |args| self.call(args))
+    }
+}
+
+/// The arguments that compiled code has passed.
+pub(crate) struct Passed<'a>(&'a Registers);
+
+impl Passed<'_> {
+    /// Gives them from left to right.
+    #[inline(always)]
+    pub(crate) fn reader(&self) -> impl FnMut(Class) -> Word {
+        let mut places = Places::default();
+        move |class| {
+            class.truncate(match places.next(class) {
+                Place::Nowhere => 0,
+                Place::Int(index) => self.0.ints[index],
+                Place::Float(index) => self.0.floats[index],
+                Place::Overflow(index) => Thread::current().overflow_argument(index).get(),
+            })
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn gather(&self, ty: Type, call: impl FnMut(&[Word]) -> Result<Word>) -> Result<Word> {
+        let mut read = self.reader();
+        with_arguments(ty.params(), None, |_, param| Ok(read(param.class())), call)
+    }
 }
 
 /// The arguments of one call. The collector sees them only while they are inline, so the callers that gather more also
@@ -120,6 +152,28 @@ impl Callee {
             None => self.slot().implementation.call(args),
         }
     }
+
+    /// As [`Self::call`], and quicker. Any words beyond the arguments are ignored.
+    ///
+    /// # Safety
+    /// The function's type must follow the convention.
+    #[inline(always)]
+    pub(crate) unsafe fn call_following<const ROOM: usize>(
+        self,
+        convention: Convention,
+        args: [Word; ROOM],
+    ) -> Result<Word> {
+        /// With a copy, the caller's arguments can stay in registers.
+        #[cold]
+        #[inline(never)]
+        fn call_slowly<const ROOM: usize>(callee: Callee, args: [Word; ROOM]) -> Result<Word> {
+            callee.call(&args[..callee.ty().params().len()])
+        }
+        let Some(code) = self.compiled() else { return call_slowly(self, args) };
+        let args = convention.params.iter().enumerate().map(|(index, &class)| (class, args[index]));
+        // SAFETY: the contract of `set_compiled`, and the caller's promise.
+        unsafe { call_with_classes(code, args, convention.result) }
+    }
 }
 
 /// Calls compiled code.
@@ -128,45 +182,51 @@ impl Callee {
 /// `code` must be a live function compiled for the type `ty`.
 #[inline]
 unsafe fn call_compiled(code: usize, ty: Type, args: &[Word]) -> Result<Word> {
-    let thread = Thread::current();
-    let mut registers = Registers::default();
-    if ty.takes_only_integers() {
+    #[inline(never)]
+    unsafe fn call_mixed(code: usize, ty: Type, args: &[Word]) -> Result<Word> {
+        let args = ty.params().iter().map(|param| param.class()).zip(args.iter().copied());
+        // SAFETY: the caller vouches for the code.
+        unsafe { call_with_classes(code, args, ty.result().class()) }
+    }
+    // SAFETY: the caller vouches for the code, and it ignores the integer registers beyond its own.
+    unsafe {
+        if !ty.takes_only_integers() {
+            return call_mixed(code, ty, args);
+        }
         // A loop of fixed length becomes a few moves, where a copy would be a call.
-        for index in 0..platform::INT_ARGUMENTS {
-            registers.ints[index] = args.get(index).copied().unwrap_or(0);
-        }
-    } else {
-        place_arguments(thread, ty, args, &mut registers);
-    }
-    // SAFETY: the caller vouches for the code, and the arguments are where its type puts them.
-    unsafe { enter(thread, code, &mut registers) }?;
-    Ok(registers.result(ty.result().class()))
-}
-
-#[inline(never)]
-fn place_arguments(thread: &Thread, ty: Type, args: &[Word], registers: &mut Registers) {
-    let mut places = Places::default();
-    for (param, &arg) in ty.params().iter().zip(args) {
-        match places.next(param.class()) {
-            Place::Nowhere => {}
-            Place::Int(index) => registers.ints[index] = arg,
-            Place::Float(index) => registers.floats[index] = arg,
-            Place::Overflow(index) => thread.overflow_argument(index).set(arg),
-        }
+        let padded = (0..platform::INT_ARGUMENTS).map(|index| (Class::I64, args.get(index).copied().unwrap_or(0)));
+        call_with_classes(code, padded, ty.result().class())
     }
 }
 
-/// Runs compiled code on argument registers, and leaves its result in them.
-///
 /// # Safety
-/// `code` must be a live compiled function that takes these arguments.
-#[inline]
-pub(crate) unsafe fn enter(thread: &Thread, code: usize, registers: &mut Registers) -> Result<()> {
+/// `code` must be a live compiled function with parameters and a result of these classes.
+#[inline(always)]
+pub(crate) unsafe fn call_with_classes(
+    code: usize,
+    args: impl Iterator<Item = (Class, Word)>,
+    result: Class,
+) -> Result<Word> {
+    // Clearing the registers that the function ignores would be much of a short call's time.
+    let (thread, mut room, mut places) = (Thread::current(), MaybeUninit::<Registers>::uninit(), Places::default());
+    let registers = room.as_mut_ptr();
+    for (class, arg) in args {
+        // SAFETY: these only write to the room.
+        unsafe {
+            match places.next(class) {
+                Place::Nowhere => {}
+                Place::Int(index) => (*registers).ints[index] = arg,
+                Place::Float(index) => (*registers).floats[index] = arg,
+                Place::Overflow(index) => thread.overflow_argument(index).set(arg),
+            }
+        }
+    }
     let returned = Activation::compiled(thread, |boundary| {
-        // SAFETY: the caller vouches for the code, and `thread` is the current one.
+        // SAFETY: the caller vouches for the code, its arguments are in place, and `thread` is the current one.
         unsafe { platform::enter_compiled(code, registers, boundary, std::ptr::from_ref(thread) as usize) }
     });
-    if returned { Ok(()) } else { Err(Thrown::in_flight()) }
+    // SAFETY: a call that returns sets the result.
+    if returned { Ok(unsafe { Registers::result(registers, result) }) } else { Err(Thrown::in_flight()) }
 }
 
 /// Calls a C function, which may throw through [`guard_foreign`].
@@ -222,31 +282,15 @@ pub(crate) fn exit_to(target: usize) -> usize {
     thunks::exit_thunk(target)
 }
 
-#[inline(always)]
-fn call_implementation(slot: &Slot, registers: &mut Registers) {
-    let result = guard(|| {
-        let thread = Thread::current();
-        let mut places = Places::default();
-        let read = |_, param: Type| {
-            Ok(param.class().truncate(match places.next(param.class()) {
-                Place::Nowhere => 0,
-                Place::Int(index) => registers.ints[index],
-                Place::Float(index) => registers.floats[index],
-                Place::Overflow(index) => thread.overflow_argument(index).get(),
-            }))
-        };
-        with_arguments(slot.ty.params(), None, read, |args| slot.implementation.call(args))
-    });
-    registers.set_result(result);
-}
-
 struct Stubs;
 
 impl Landing for Stubs {
     platform::helper_abi! {
         unsafe fn from_compiled(slot: usize, registers: &mut Registers) {
             // SAFETY: the thunk passes its own slot.
-            call_implementation(unsafe { &*(slot as *const Slot) }, registers)
+            let slot = unsafe { &*(slot as *const Slot) };
+            let result = guard(|| slot.implementation.call_from_compiled(slot.ty, Passed(registers)));
+            registers.set_result(result);
         }
     }
 

@@ -10,15 +10,12 @@ impl Thread {
     /// compiled frame is therefore checked by following it all the way out.
     pub(crate) fn recover_stack(&self, Position { frame: stopped, stack_pointer }: Position) {
         let Some(boundary) = self.compiled_boundary() else { return };
-        let is_on_stack = |frame: &Frame| (stack_pointer..=boundary).contains(&frame.pointer);
-        let caller = |frame: &Frame| {
-            // SAFETY: an aligned address between the stack pointer and a live frame is readable.
-            (is_on_stack(frame) && frame.pointer.is_multiple_of(size_of::<usize>())).then(|| unsafe { frame.caller() })
-        };
+        // SAFETY: the boundary is a live frame of the stack that the signal stopped.
+        let caller = |frame: &Frame| unsafe { frame.caller_within(stack_pointer..boundary) };
         let leads_out = |&first: &Frame| {
             let mut frames = std::iter::successors(Some(first), |frame| {
                 with_call_site(frame.return_address, |_| ())?;
-                caller(frame).filter(|caller| caller.pointer > frame.pointer)
+                caller(frame)
             });
             frames.any(|frame| frame.pointer == boundary)
         };

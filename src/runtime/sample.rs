@@ -39,12 +39,15 @@ impl RawStack {
     }
 
     /// Copies the frames from `frame` out, unless they do not lead to `boundary`.
-    fn follow(&mut self, mut frame: Frame, mut lowest: usize, boundary: usize) {
+    ///
+    /// # Safety
+    /// `stack_pointer` and `boundary` must be on one live stack.
+    unsafe fn follow(&mut self, mut frame: Frame, stack_pointer: usize, boundary: usize) {
         let before = self.0.len();
-        while (lowest..boundary).contains(&frame.pointer) && frame.pointer.is_multiple_of(align_of::<Frame>()) {
+        // SAFETY: the caller's promise.
+        while let Some(caller) = unsafe { frame.caller_within(stack_pointer..boundary) } {
             self.push(Raw::Compiled(frame.return_address));
-            // SAFETY: an aligned address between the stack pointer and a live frame is readable.
-            (lowest, frame) = (frame.pointer + 1, unsafe { frame.caller() });
+            frame = caller;
         }
         if frame.pointer != boundary {
             self.0.truncate(before);
@@ -96,7 +99,8 @@ impl Thread {
                 Kind::Compiled { boundary, outer_exit } => {
                     // C code may have switched to a stack of its own.
                     if bounds.contains(&stack_pointer) && bounds.contains(&boundary.get()) {
-                        copy.follow(frame, stack_pointer, boundary.get());
+                        // SAFETY: both are on the thread's own.
+                        unsafe { copy.follow(frame, stack_pointer, boundary.get()) };
                     }
                     frame = *outer_exit;
                 }

@@ -148,10 +148,12 @@ impl Activation {
                 compiler_fence(Ordering::SeqCst);
             }
         }
-        let activation = Activation { previous: thread.activation.get(), kind };
+        let previous = thread.activation.get();
+        let activation = Activation { previous, kind };
         // The profiler may look at any moment, and must find only whole activations.
         compiler_fence(Ordering::SeqCst);
-        let _unlink = Unlink(thread, thread.activation.replace(&raw const activation));
+        thread.activation.set(&raw const activation);
+        let _unlink = Unlink(thread, previous);
         run(&activation.kind)
     }
 

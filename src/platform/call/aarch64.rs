@@ -111,7 +111,7 @@ macro_rules! land {
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn enter_compiled(
     entry: usize,
-    registers: &mut Registers,
+    registers: *mut Registers,
     boundary: *mut usize,
     context: usize,
 ) -> bool {

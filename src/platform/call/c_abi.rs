@@ -71,7 +71,8 @@ pub(crate) unsafe fn call_c(
     }
     // SAFETY: the caller vouches for the signature.
     let returned = unsafe { cpu::enter_c(function, &mut registers, boundary, stack.as_ptr(), stack.len()) };
-    returned.then(|| registers.result(result))
+    // SAFETY: the registers are initialised.
+    returned.then(|| unsafe { Registers::result(&raw const registers, result) })
 }
 
 /// Reads the arguments that C passed to [`Landing::from_c`](super::Landing::from_c).

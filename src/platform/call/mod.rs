@@ -48,6 +48,7 @@ impl Class {
         }
     }
 
+    #[inline]
     pub(crate) const fn is_float(self) -> bool {
         matches!(self, Class::F32 | Class::F64)
     }
@@ -60,6 +61,42 @@ impl Class {
     }
 }
 
+/// The classes that a caller expects a function to have. As a constant, it lets each argument go straight to its place.
+#[derive(Clone, Copy)]
+pub(crate) struct Convention {
+    pub params: &'static [Class],
+    pub result: Class,
+    pub key: ConventionKey,
+}
+
+/// Equal for two functions only if their classes are, or if both have very many.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct ConventionKey(u64);
+
+impl ConventionKey {
+    const TOO_LONG: Self = Self(u64::MAX);
+
+    pub(crate) const fn returning(result: Class) -> Self {
+        Self(result as u64 + 1)
+    }
+
+    pub(crate) const fn with_param(self, class: Class) -> Self {
+        if self.0.leading_zeros() <= 3 { Self::TOO_LONG } else { Self(self.0 << 3 | (class as u64 + 1)) }
+    }
+}
+
+impl Convention {
+    pub(crate) const fn new(params: &'static [Class], result: Class) -> Self {
+        let (mut key, mut index) = (ConventionKey::returning(result), 0);
+        while index < params.len() {
+            key = key.with_param(params[index]);
+            index += 1;
+        }
+        assert!(key.0 != ConventionKey::TOO_LONG.0, "the key tells the classes");
+        Self { params, result, key }
+    }
+}
+
 /// The argument registers of a call. The first of each kind also carries the result back.
 #[derive(Default)]
 #[repr(C)]
@@ -69,9 +106,12 @@ pub(crate) struct Registers {
 }
 
 impl Registers {
+    /// # Safety
+    /// The first register of each kind must be initialised.
     #[inline]
-    pub(crate) fn result(&self, class: Class) -> u64 {
-        class.truncate(if class.is_float() { self.floats[0] } else { self.ints[0] })
+    pub(crate) unsafe fn result(this: *const Self, class: Class) -> u64 {
+        // SAFETY: the caller's promise.
+        class.truncate(unsafe { if class.is_float() { (*this).floats[0] } else { (*this).ints[0] } })
     }
 
     #[inline]
@@ -98,7 +138,7 @@ pub(crate) struct Places {
 }
 
 impl Places {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next(&mut self, class: Class) -> Place {
         let take = |count: &mut usize| std::mem::replace(count, *count + 1);
         match class {
@@ -129,6 +169,16 @@ impl Frame {
     pub(crate) unsafe fn caller(self) -> Frame {
         // SAFETY: on every supported CPU, a frame pointer points at the caller's, followed by the return address.
         unsafe { (self.pointer as *const Frame).read() }
+    }
+
+    /// As [`Self::caller`], for a guess at a frame. Nothing, unless it lies in `stack` and its caller further out.
+    ///
+    /// # Safety
+    /// `stack` must lie between a stack pointer and a live frame.
+    pub(crate) unsafe fn caller_within(self, stack: std::ops::Range<usize>) -> Option<Frame> {
+        let is_readable = stack.contains(&self.pointer) && self.pointer.is_multiple_of(align_of::<Frame>());
+        // SAFETY: the caller vouches for the range.
+        is_readable.then(|| unsafe { self.caller() }).filter(|caller| caller.pointer > self.pointer)
     }
 }
 

@@ -133,7 +133,7 @@ macro_rules! record_exit {
 #[unsafe(naked)]
 pub(crate) unsafe extern "sysv64" fn enter_compiled(
     entry: usize,
-    registers: &mut Registers,
+    registers: *mut Registers,
     boundary: *mut usize,
     context: usize,
 ) -> bool {

@@ -6,6 +6,7 @@ use smallvec::SmallVec;
 
 use super::{Published, Type, TypeData};
 use crate::bytecode::TypeKind;
+use crate::platform::{Convention, ConventionKey};
 use crate::runtime::Realm;
 
 /// `hl_type_fun`, as far as C code reads it.
@@ -20,6 +21,7 @@ struct FunctionData {
     bound: Published<TypeData>,
     /// Whether compiled code takes each argument in the integer register of its number.
     is_plain: bool,
+    convention: ConventionKey,
 }
 
 // SAFETY: `params` points at immutable types.
@@ -28,11 +30,13 @@ unsafe impl Sync for FunctionData {}
 impl FunctionData {
     const fn new(params: &'static [Type], arity: i32, result: Type) -> Self {
         let (mut is_plain, mut index) = (params.len() <= crate::platform::INT_ARGUMENTS, 0);
+        let mut convention = ConventionKey::returning(result.0.class);
         while index < params.len() {
+            convention = convention.with_param(params[index].0.class);
             is_plain &= !params[index].0.class.is_float() && params[index].0.class.size() != 0;
             index += 1;
         }
-        Self { params: params.as_ptr(), result, arity, _parent: 0, bound: Published::none(), is_plain }
+        Self { params: params.as_ptr(), result, arity, _parent: 0, bound: Published::none(), is_plain, convention }
     }
 }
 
@@ -97,6 +101,11 @@ impl Type {
     #[inline(always)]
     pub(in crate::runtime) fn takes_only_integers(self) -> bool {
         self.function_data().is_plain
+    }
+
+    #[inline(always)]
+    pub(crate) fn follows(self, convention: Convention) -> bool {
+        self.function_data().convention == convention.key
     }
 
     /// The type of a closure that binds this function's first argument.

@@ -196,6 +196,17 @@ impl Type {
         self.0.class
     }
 
+    /// The type of every value with this class, if there is just one.
+    #[inline(always)]
+    pub(crate) fn only_one_of(class: Class) -> Option<Self> {
+        match class {
+            Class::I32 => Some(Self::I32),
+            Class::F32 => Some(Self::F32),
+            Class::F64 => Some(Self::F64),
+            _ => None,
+        }
+    }
+
     /// The bytes that a value takes in a field or an array, which is also its alignment.
     #[inline(always)]
     pub(crate) fn size(self) -> usize {

@@ -34,6 +34,9 @@ fn trial(name: String, test: impl Fn() -> Result + Send + Sync + 'static) -> Tri
 }
 
 fn main() -> Result {
+    if let Some(outcome) = generated::worker::serve() {
+        return outcome;
+    }
     let mut trials = Vec::new();
     for case in Case::discover()?.into_iter().map(Arc::new) {
         if case.has_ir_checks() && mode::reference().is_none() {

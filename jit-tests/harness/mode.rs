@@ -8,7 +8,7 @@ use crate::process;
 #[derive(Clone, Copy)]
 pub struct Mode {
     pub name: &'static str,
-    tier: &'static str,
+    pub tier: &'static str,
     switches: &'static [&'static str],
     pub gc_stress: bool,
     /// Runs twice, the second time with the code that the first one cached.
@@ -50,13 +50,17 @@ pub fn reference() -> Option<OsString> {
 }
 
 impl Mode {
+    pub fn variables(&self) -> impl Iterator<Item = (&'static str, &'static str)> {
+        self.switches.iter().map(|&switch| (switch, "1"))
+    }
+
     /// The command up to the test's own flags.
     pub fn command(&self) -> Command {
         if let Some(vm) = reference() {
             return Command::new(vm);
         }
         let mut command = process::hlift();
-        command.args(["--mode", self.tier]).envs(self.switches.iter().map(|switch| (switch, "1")));
+        command.args(["--mode", self.tier]).envs(self.variables());
         if self.name == PROFILED.name {
             // So that when a function is compiled, and with what profile, does not depend on timing.
             command.arg("--compile-threads=0");

@@ -1,5 +1,6 @@
 //! Runs a command in a folder of its own, with a time limit.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitStatus};
@@ -11,9 +12,14 @@ use crate::{Result, target};
 
 pub const TIMEOUT: Duration = Duration::from_secs(60);
 
-/// The command under test: the one that Cargo built, or `HLIFT_TEST_COMMAND`.
+/// What to test in place of the command that Cargo built.
+pub fn other_command() -> Option<OsString> {
+    std::env::var_os("HLIFT_TEST_COMMAND")
+}
+
+/// The command under test.
 pub fn hlift() -> Command {
-    target::command(std::env::var_os("HLIFT_TEST_COMMAND").unwrap_or(env!("CARGO_BIN_EXE_hlift").into()))
+    target::command(other_command().unwrap_or(env!("CARGO_BIN_EXE_hlift").into()))
 }
 
 pub struct Outcome {

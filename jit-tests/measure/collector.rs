@@ -2,17 +2,17 @@
 //!
 //! With `-- soak` it instead runs threads, reloads and finalizers for ten minutes, and checks every collection.
 
+mod support;
+
 use std::env;
 use std::io::read_to_string;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{Command, Stdio};
 
 use wait4::Wait4;
 
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+use support::{ROOT, Result, SCRATCH, compile, run};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jit-tests");
-const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 const RUNS: usize = 3;
 /// Each variant of `FramePause`, with its flag for the compiler.
 const VARIANTS: [(&str, &str); 4] = [
@@ -21,17 +21,6 @@ const VARIANTS: [(&str, &str); 4] = [
     ("The live set replaced 4 times", "churn"),
     ("2 GB alive", "tenfold"),
 ];
-
-fn run(command: &mut Command) -> Result {
-    if command.status()?.success() { Ok(()) } else { Err(format!("{command:?} failed").into()) }
-}
-
-fn compile(folder: &str, main: &str, flag: &str) -> Result<PathBuf> {
-    let module = Path::new(SCRATCH).join(format!("{main}-{flag}.hl"));
-    let mut haxe = Command::new(env::var_os("HAXE").unwrap_or("haxe".into()));
-    haxe.current_dir(ROOT).args(["-cp", folder, "-cp", "libraries", "-main", main, "-D", flag, "-hl"]).arg(&module);
-    run(&mut haxe).map(|()| module)
-}
 
 fn hlift() -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hlift"));

@@ -1,26 +1,17 @@
 //! What embedding costs: `cargo bench --bench embedding`, with `HAXE` set as for the tests.
 
-use std::path::{Path, PathBuf};
+mod support;
+
+use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{env, fs, io};
+use std::{fs, io};
 
 use hlift::{Engine, ErrorKind, Instance, Module};
 
-type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
+use support::{ROOT, Result, SCRATCH, compile, run};
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/jit-tests");
 const CALLS: i32 = 20_000_000;
-
-fn run(command: &mut Command) -> Result {
-    if command.status()?.success() { Ok(()) } else { Err(format!("{command:?} failed").into()) }
-}
-
-fn compile(folder: &Path, main: &str, name: &str) -> Result<PathBuf> {
-    let module = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-    let mut haxe = Command::new(env::var_os("HAXE").unwrap_or("haxe".into()));
-    run(haxe.current_dir(folder).args(["-main", main, "-hl"]).arg(&module)).map(|()| module)
-}
 
 fn median(mut times: Vec<Duration>) -> Duration {
     times.sort();
@@ -76,12 +67,12 @@ fn calls(engine: &Engine, module: &Module) -> Result {
 }
 
 fn reloads(engine: &Engine) -> Result {
-    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("large");
+    let folder = Path::new(SCRATCH).join("large");
     run(Command::new("python3").arg(format!("{ROOT}/tools/gen-large")).arg("4000").arg(&folder))?;
-    let original = compile(&folder, "Large", "large.hl")?;
+    let original = compile(&folder, "Large", "original")?;
     let source = folder.join("Large.hx");
     fs::write(&source, fs::read_to_string(&source)?.replace("var x = 1;", "var x = 2;"))?;
-    let versions = [compile(&folder, "Large", "large-edited.hl")?, original];
+    let versions = [compile(&folder, "Large", "edited")?, original];
 
     let game = Instance::builder(engine).args(["all"]).output(io::sink()).build(&Module::from_file(&versions[1])?)?;
     // Otherwise functions would turn hot on the way, and their code would count as growth.
@@ -102,8 +93,7 @@ fn reloads(engine: &Engine) -> Result {
 }
 
 fn main() -> Result {
-    let (engine, module) =
-        (Engine::default(), Module::from_file(compile(&Path::new(ROOT).join("measure"), "Calls", "calls.hl")?)?);
+    let (engine, module) = (Engine::default(), Module::from_file(compile("measure", "Calls", "plain")?)?);
     report_growth("instances", |_| {
         let game = Instance::builder(&engine).native("host", "next", |_, (n,): (i32,)| Ok(n + 1)).build(&module)?;
         Ok(game.function::<(i32,), ()>("Calls.callHost")?.call(&game, (100_000,))?)

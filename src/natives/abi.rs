@@ -101,18 +101,24 @@ pub(crate) trait Param: Value {
     const CLASS: Class = Class::I64;
     /// Whether the word 0 is not a value of this type.
     const REFUSES_NULL: bool = false;
+    /// See [`Pointer::IS_FINALIZED`].
+    const IS_FINALIZED: bool = false;
 
     fn write_signature(out: &mut String);
 }
 
 /// A [`Param`] that is a pointer, and never null.
 pub(crate) trait Pointer: runtime::Handle {
+    /// Whether it owns memory outside the heap. A reference into that does not keep it alive, so the call has to.
+    const IS_FINALIZED: bool = false;
+
     fn write_signature(out: &mut String);
 }
 
 impl<T: Pointer> Param for T {
     type Raw = Word;
     const REFUSES_NULL: bool = true;
+    const IS_FINALIZED: bool = <T as Pointer>::IS_FINALIZED;
 
     fn write_signature(out: &mut String) {
         <T as Pointer>::write_signature(out);
@@ -121,6 +127,7 @@ impl<T: Pointer> Param for T {
 
 impl<T: Pointer> Param for Option<T> {
     type Raw = Word;
+    const IS_FINALIZED: bool = <T as Pointer>::IS_FINALIZED;
 
     fn write_signature(out: &mut String) {
         <T as Pointer>::write_signature(out);
@@ -248,6 +255,9 @@ macro_rules! bodies {
                 let &[$($arg),*] = args else { unreachable!("a native is called with its own number of arguments") };
                 // SAFETY: the caller's promise.
                 let outcome = conjure::<Function>()($(unsafe { accept::<$Arg>($arg) }?),*);
+                $(if $Arg::IS_FINALIZED {
+                    std::hint::black_box($arg);
+                })*
                 outcome.into_result().map(Value::to_word)
             }
         }

@@ -160,6 +160,8 @@ impl<T> Deref for Abstract<T> {
 }
 
 impl<T: Named> Pointer for Abstract<T> {
+    const IS_FINALIZED: bool = true;
+
     fn write_signature(out: &mut String) {
         <RawAbstract<T> as Pointer>::write_signature(out);
     }

@@ -197,7 +197,7 @@ fn buffer_length(buffer: Abstract<Buffer>) -> i32 {
 }
 
 fn buffer_content(buffer: Abstract<Buffer>, len: Option<Ref<i32>>) -> Result<Bytes> {
-    // The buffer could be finalized during the allocation, if this was its last use.
+    // Another thread could wait for the lock, and so hold up the collection that allocating may start.
     let units = buffer.0.lock().clone();
     len.inspect(|len| len.set(units.len() as i32));
     Bytes::from_units(&units)

@@ -1,5 +1,6 @@
 //! Facts about the system and the process: names, clocks, the locale and the keyboard.
 
+use std::cell::Cell;
 use std::ffi::{CStr, OsString};
 use std::time::Duration;
 
@@ -16,8 +17,10 @@ pub(crate) fn locale() -> Option<OsString> {
 
 /// Sets how C code on this thread names days and months. False if the system has no such locale.
 pub(crate) fn set_time_locale(name: &CStr) -> bool {
-    /// `LC_GLOBAL_LOCALE`, which must not be freed.
-    const GLOBAL: isize = -1;
+    thread_local! {
+        /// Any other that the thread has used is the host's to free.
+        static OURS: Cell<libc::locale_t> = const { Cell::new(std::ptr::null_mut()) };
+    }
 
     // SAFETY: the name ends in NUL, and the replaced locale is no longer in use when it is freed.
     unsafe {
@@ -26,7 +29,7 @@ pub(crate) fn set_time_locale(name: &CStr) -> bool {
             return false;
         }
         let replaced = libc::uselocale(locale);
-        if !replaced.is_null() && replaced as isize != GLOBAL {
+        if replaced == OURS.replace(locale) && !replaced.is_null() {
             libc::freelocale(replaced);
         }
     }

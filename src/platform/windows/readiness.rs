@@ -35,7 +35,9 @@ pub(crate) fn wait(events: &[(&Socket, Event)], timeout: Duration) -> io::Result
     }
     let timeout =
         TIMEVAL { tv_sec: timeout.as_secs().try_into().unwrap_or(i32::MAX), tv_usec: timeout.subsec_micros() as i32 };
-    let [read, write, others] = sets.each_mut().map(|set| set.as_mut_ptr().cast());
+    // A set that is given must not be empty.
+    let [read, write, others] =
+        sets.each_mut().map(|set| if set[0] == 0 { std::ptr::null_mut() } else { set.as_mut_ptr().cast() });
     // SAFETY: each set holds as many sockets as it counts.
     if unsafe { select(0, read, write, others, &timeout) } == SOCKET_ERROR {
         return Err(io::Error::last_os_error());

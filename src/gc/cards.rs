@@ -66,9 +66,13 @@ pub(crate) fn written(start: *const u8, len: usize) {
     }
 }
 
-/// Cleans the heap's cards, and reports each dirty range of a scanned block. Every other thread is stopped.
+/// Cleans the cards of scanned blocks, and reports each dirty range. Every other thread is stopped.
 pub(super) fn take_dirty(arena: &Arena, mut visit: impl FnMut(usize, Range<usize>)) {
     for first in 0..arena.blocks().min(PERIOD_BLOCKS) {
+        // Other blocks' cards may stay dirty, which is quicker than reading them.
+        if first + PERIOD_BLOCKS >= arena.blocks() && !arena.info(first).is_scanned() {
+            continue;
+        }
         let line = table().wrapping_add((arena.address(first) >> CARD_SHIFT) & CARD_MASK);
         let line = line.cast::<[u64; BLOCK_CARDS / 8]>().cast_mut();
         // SAFETY: blocks are aligned, so their cards are an aligned part of the table, which no one else is using.

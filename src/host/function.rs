@@ -3,7 +3,7 @@
 use std::marker::PhantomData;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
 
 use parking_lot::Mutex;
 
@@ -46,6 +46,12 @@ pub(super) fn check_signature<A: Arguments, R: FromHaxe>(name: &str, ty: Type) -
     )))
 }
 
+/// Whether a function takes and gives its values as these Rust types would, so that a call can go the quick way.
+#[inline(always)]
+fn is_as_expected<A: Arguments, R: FromHaxe>(callee: Callee) -> bool {
+    A::LEN.is_some() && callee.ty().follows(const { convention::<A, R>() })
+}
+
 /// The thread must have entered.
 #[inline(always)]
 pub(super) fn invoke<A: Arguments, R: FromHaxe>(
@@ -54,21 +60,35 @@ pub(super) fn invoke<A: Arguments, R: FromHaxe>(
     bound: Option<Word>,
     args: A,
 ) -> Result<R> {
-    let (ty, convention) = (callee.ty(), const { convention::<A, R>() });
-    let (word, result) = if bound.is_none() && A::LEN.is_some() && ty.follows(convention) {
+    // SAFETY: that is what is passed.
+    unsafe { invoke_knowing(context, callee, bound, args, bound.is_none() && is_as_expected::<A, R>(callee)) }
+}
+
+/// # Safety
+/// If `is_quick`, nothing may be bound, and the callee must be [as expected](is_as_expected).
+#[inline(always)]
+unsafe fn invoke_knowing<A: Arguments, R: FromHaxe>(
+    context: &Context,
+    callee: Callee,
+    bound: Option<Word>,
+    args: A,
+    is_quick: bool,
+) -> Result<R> {
+    let convention = const { convention::<A, R>() };
+    let (word, result) = if is_quick {
         // Numbers then need no look at the type. The words are on the stack, where the collector sees them.
         let (mut params, mut words) = ([Type::VOID; MAX_LEN], [0; MAX_LEN]);
         for (index, &class) in convention.params.iter().enumerate() {
-            params[index] = Type::only_one_of(class).unwrap_or_else(|| ty.params()[index]);
+            params[index] = Type::only_one_of(class).unwrap_or_else(|| callee.ty().params()[index]);
         }
         args.lower(context, Types(&params), &mut words)?;
-        // SAFETY: the type follows the convention.
-        let word = context.check(unsafe { callee.call_following(convention, words) });
-        (word, Type::only_one_of(convention.result).unwrap_or_else(|| ty.result()))
-    } else if ty.params().len() <= MAX_LEN {
-        (invoke_with_room::<MAX_LEN>(context, callee, bound, args), ty.result())
+        // SAFETY: the caller's promise.
+        let word = context.check(unsafe { callee.call_following(convention, &words) });
+        (word, Type::only_one_of(convention.result).unwrap_or_else(|| callee.ty().result()))
+    } else if callee.ty().params().len() <= MAX_LEN {
+        (invoke_with_room::<MAX_LEN>(context, callee, bound, args), callee.ty().result())
     } else {
-        (invoke_with_room::<{ runtime::MAX_ARGUMENTS }>(context, callee, bound, args), ty.result())
+        (invoke_with_room::<{ runtime::MAX_ARGUMENTS }>(context, callee, bound, args), callee.ty().result())
     };
     R::lift(context, word?, HaxeType(result))
 }
@@ -100,6 +120,7 @@ pub struct Function<A, R> {
     owner: Arc<Handles>,
     /// What the name stood for in this generation of the program.
     callee: AtomicUsize,
+    is_quick: AtomicBool,
     generation: AtomicU64,
     finding: Mutex<()>,
     signature: PhantomData<fn(A) -> R>,
@@ -129,11 +150,12 @@ impl Context {
             name: name.into(),
             owner: self.handles.clone(),
             callee: AtomicUsize::new(0),
+            is_quick: AtomicBool::new(false),
             generation: AtomicU64::new(u64::MAX),
             finding: Mutex::new(()),
             signature: PhantomData,
         };
-        self.outside_reloads(|| function.find(self)).map(|_| function)
+        self.outside_reloads(|| function.find(self)).map(|()| function)
     }
 
     /// Finds a method, named as in `game.Player.update`, and checks its signature.
@@ -164,23 +186,26 @@ impl<A: Arguments, R: FromHaxe> Function<A, R> {
     pub fn call(&self, context: &Context, args: A) -> Result<R> {
         self.owner.check_is(&context.handles)?;
         context.enter(|| {
-            let callee = match self.generation.load(Acquire) == context.program().generation() {
-                // SAFETY: `find` stored a callee of this instance before the generation.
-                true => unsafe { Callee::from_address_unchecked(self.callee.load(Relaxed)) },
-                false => self.find(context)?,
-            };
-            invoke(context, callee, None, args)
+            if self.generation.load(Acquire) != context.program().generation() {
+                self.find(context)?;
+            }
+            // SAFETY: `find` stored both before the generation, which no reload changes until this thread polls.
+            unsafe {
+                let callee = Callee::from_address_unchecked(self.callee.load(Relaxed));
+                invoke_knowing(context, callee, None, args, self.is_quick.load(Relaxed))
+            }
         })
     }
 
     #[cold]
-    fn find(&self, context: &Context) -> Result<Callee> {
+    fn find(&self, context: &Context) -> Result<()> {
         let _alone = self.finding.lock();
         let (generation, callee) = (context.program().generation(), context.static_function(&self.name)?);
         check_signature::<A, R>(&self.name, callee.ty())?;
         self.callee.store(callee.address(), Relaxed);
+        self.is_quick.store(is_as_expected::<A, R>(callee), Relaxed);
         self.generation.store(generation, Release);
-        Ok(callee)
+        Ok(())
     }
 }
 

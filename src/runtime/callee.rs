@@ -158,18 +158,16 @@ impl Callee {
     /// # Safety
     /// The function's type must follow the convention.
     #[inline(always)]
-    pub(crate) unsafe fn call_following<const ROOM: usize>(
-        self,
-        convention: Convention,
-        args: [Word; ROOM],
-    ) -> Result<Word> {
-        /// With a copy, the caller's arguments can stay in registers.
-        #[cold]
-        #[inline(never)]
-        fn call_slowly<const ROOM: usize>(callee: Callee, args: [Word; ROOM]) -> Result<Word> {
-            callee.call(&args[..callee.ty().params().len()])
-        }
-        let Some(code) = self.compiled() else { return call_slowly(self, args) };
+    pub(crate) unsafe fn call_following(self, convention: Convention, args: &[Word]) -> Result<Word> {
+        let Some(code) = self.compiled() else {
+            // With a copy made here, the caller's words can stay in registers.
+            std::hint::cold_path();
+            let mut copy = Arguments::new();
+            for &word in &args[..convention.params.len()] {
+                copy.push(word);
+            }
+            return self.slot().implementation.call(&copy);
+        };
         let args = convention.params.iter().enumerate().map(|(index, &class)| (class, args[index]));
         // SAFETY: the contract of `set_compiled`, and the caller's promise.
         unsafe { call_with_classes(code, args, convention.result) }

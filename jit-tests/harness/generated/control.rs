@@ -29,7 +29,7 @@ impl Body<'_> {
 
     fn any_statement(&mut self) {
         let ty = self.any_type();
-        match self.rng.u8(..40) {
+        match self.rng.u8(..46) {
             0..3 => self.branch(),
             3 | 4 => self.merge_then_test(ty),
             5..8 if self.repeats < MOST_REPEATS / 4 => self.repeat(8, |body| body.nested(6)),
@@ -42,6 +42,7 @@ impl Body<'_> {
                 let reg = self.variable(ty);
                 self.observe(&reg, ty, 1);
             }
+            24..30 => self.corner_case(),
             _ => self.work_on(ty),
         }
     }
@@ -60,7 +61,7 @@ impl Body<'_> {
         self.compare(&lhs, &rhs, ty, target);
     }
 
-    fn compare(&mut self, lhs: &str, rhs: &str, ty: Ty, target: &str) {
+    pub fn compare(&mut self, lhs: &str, rhs: &str, ty: Ty, target: &str) {
         let (op, operands) = match ty {
             Ty::Bool if !self.one_in(4) => (self.pick(&["JTrue", "JFalse"]), lhs.into()),
             _ if ty.is_pointer() && self.rng.bool() => (self.pick(&["JNull", "JNotNull"]), lhs.into()),

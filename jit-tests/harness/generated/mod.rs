@@ -3,6 +3,7 @@
 mod body;
 mod calls;
 mod control;
+mod corners;
 mod numbers;
 mod objects;
 mod shrink;

@@ -3,8 +3,9 @@
 use super::body::{Body, Reg, emit};
 use super::types::{BYTES, ELEMENTS, NUMBERS, Ty};
 
-const EDGE_INTEGERS: [i32; 18] = [0, 0, 1, 1, -1, 2, 7, 8, 31, 32, 33, 63, 64, 128, 255, 65535, i32::MAX, i32::MIN];
-const EDGE_FLOATS: [&str; 14] =
+pub const EDGE_INTEGERS: [i32; 20] =
+    [0, 0, 1, 1, -1, -7, -100, 2, 7, 8, 31, 32, 33, 63, 64, 128, 255, 65535, i32::MAX, i32::MIN];
+pub const EDGE_FLOATS: [&str; 14] =
     ["0", "0", "1", "-1", "2", "0.5", "0.1", "NaN", "inf", "-inf", "2147483648", "-2147483649", "1e19", "1e-310"];
 const ARITHMETIC: [&str; 7] = ["Add", "Add", "Sub", "Sub", "Mul", "SDiv", "SMod"];
 const ON_INTEGERS: [&str; 9] = ["UDiv", "UMod", "Shl", "SShr", "UShr", "And", "Or", "Xor", "Xor"];
@@ -42,20 +43,21 @@ impl Body<'_> {
         result
     }
 
+    pub fn operator(&mut self, ty: Ty) -> &'static str {
+        if ty.is_integer() && self.one_in(2) { self.pick(&ON_INTEGERS) } else { self.pick(&ARITHMETIC) }
+    }
+
+    pub fn convert(&mut self, dst: &str, to: Ty, src: &str, from: Ty) {
+        let to_float = if from == Ty::I32 && self.one_in(4) { "ToUFloat" } else { "ToSFloat" };
+        emit!(self, "{} {dst}, {src}", if to.is_integer() { "ToInt" } else { to_float });
+    }
+
     pub fn compute(&mut self, dst: &str, ty: Ty, depth: u8) {
         match self.rng.u8(..12) {
             0 | 1 => {
                 let from = if self.one_in(2) { self.pick(&NUMBERS) } else { Ty::I32 };
                 let src = self.expression(from, depth);
-                let unsigned = from == Ty::I32 && self.one_in(4);
-                let op = if ty.is_integer() {
-                    "ToInt"
-                } else if unsigned {
-                    "ToUFloat"
-                } else {
-                    "ToSFloat"
-                };
-                emit!(self, "{op} {dst}, {src}");
+                self.convert(dst, ty, &src, from);
             }
             2 => {
                 let src = self.expression(ty, depth);
@@ -66,8 +68,7 @@ impl Body<'_> {
                 }
             }
             _ => {
-                let op =
-                    if ty.is_integer() && self.one_in(2) { self.pick(&ON_INTEGERS) } else { self.pick(&ARITHMETIC) };
+                let op = self.operator(ty);
                 let (lhs, rhs) = (self.expression(ty, depth), self.expression(ty, depth));
                 emit!(self, "{op} {dst}, {lhs}, {rhs}");
             }

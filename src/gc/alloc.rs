@@ -5,7 +5,8 @@ use std::mem::offset_of;
 use std::ops::Add;
 use std::ptr::NonNull;
 
-use super::arena::{self, Arena, BLOCK_BYTES, BlockMarks, MAX_OBJECT_BYTES, Marks, Space};
+use super::arena::Arena;
+use super::block::{self, BLOCK_BYTES, BlockMarks, MAX_OBJECT_BYTES, Marks, Space};
 use super::heap::{HEAP, Heap};
 use super::mutator::Mutator;
 use super::pool::Grant;
@@ -157,9 +158,9 @@ impl Run {
     #[inline(always)]
     fn advance(&self, class: SizeClass) -> Option<usize> {
         let mut source = self.source.get()?;
-        let first = arena::find_slot(source.marks, source.next_slot.into()..source.slots.into(), Marks::not_old)?;
+        let first = block::find_slot(source.marks, source.next_slot.into()..source.slots.into(), Marks::not_old)?;
         let longest = first..usize::from(source.slots).min(first + usize::from(source.max_run));
-        let end = arena::find_slot(source.marks, longest.clone(), Marks::old).unwrap_or(longest.end);
+        let end = block::find_slot(source.marks, longest.clone(), Marks::old).unwrap_or(longest.end);
         let (start, bytes) = (source.address + first * class.bytes(), (end - first) * class.bytes());
         source.next_slot = end as u16;
         self.source.set(Some(source));
@@ -193,7 +194,7 @@ impl Run {
     /// so a stale word on a stack could otherwise bring back one whose fields have been freed.
     fn clear_rest(&self, class: SizeClass) {
         let Some(source) = self.source.get().filter(|source| source.stale_blocks != 0) else { return };
-        for slots in arena::runs(source.marks, source.next_slot.into()..source.slots.into(), Marks::not_old) {
+        for slots in block::runs(source.marks, source.next_slot.into()..source.slots.into(), Marks::not_old) {
             // SAFETY: the slots are free, and their block is this thread's.
             unsafe {
                 ((source.address + slots.start * class.bytes()) as *mut u8).write_bytes(0, slots.len() * class.bytes())

@@ -7,7 +7,8 @@ use std::ops::Range;
 use std::sync::atomic::Ordering::{Relaxed, Release};
 use std::sync::atomic::{AtomicU8, AtomicU64, fence};
 
-use super::arena::{Arena, BLOCK_BYTES};
+use super::arena::Arena;
+use super::block::BLOCK_BYTES;
 use super::pool::set_runs;
 
 /// A card covers `1 << CARD_SHIFT` bytes.

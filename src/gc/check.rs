@@ -3,7 +3,8 @@
 //! A full trace starts from roots that the collection has just marked and follows the same pointers, so it could then
 //! find nothing that the collection missed. The pass ignores cards, so it exposes any store that skipped the barrier.
 
-use super::arena::{Arena, BlockInfo, Object};
+use super::arena::Arena;
+use super::block::{BlockInfo, Object};
 use super::heap::Heap;
 use super::mark::{load, words};
 use super::page_vec::PageVec;

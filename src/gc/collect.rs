@@ -7,7 +7,8 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::arena::{Arena, BLOCK_BYTES};
+use super::arena::Arena;
+use super::block::BLOCK_BYTES;
 use super::check::Checker;
 use super::heap::HEAP;
 use super::mark::Marker;

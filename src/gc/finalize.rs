@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 
-use super::arena::{Arena, Object};
+use super::arena::Arena;
+use super::block::Object;
 use super::mark::load;
 use super::{KB, world};
 

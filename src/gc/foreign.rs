@@ -8,7 +8,8 @@ use std::ops::Range;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use super::arena::{Arena, BLOCK_BYTES, BlockInfo, Space};
+use super::arena::Arena;
+use super::block::{BLOCK_BYTES, BlockInfo, Space};
 use super::{MB, cards};
 use crate::platform::{self, WriteWatch};
 

@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use parking_lot::Mutex;
 
-use super::arena::{self, Arena, BLOCK_BYTES, BlockInfo, Marks, Space};
+use super::arena::Arena;
+use super::block::{self, BLOCK_BYTES, BlockInfo, Marks, Space};
 use super::pacer::Pacer;
 use super::pool::{Grant, Pool};
 use super::size_class::SizeClass;
@@ -237,7 +238,7 @@ fn poison_free_slots(arena: &Arena, block: usize) {
     }
     let info = arena.info(block);
     let bytes = info.class().map_or(BLOCK_BYTES, SizeClass::bytes);
-    for run in arena::runs(arena.marks(block), 0..info.slots(), |marks: &Marks| marks.not_old() & !marks.held()) {
+    for run in block::runs(arena.marks(block), 0..info.slots(), |marks: &Marks| marks.not_old() & !marks.held()) {
         // SAFETY: the slots are free, and no thread allocates from this block.
         unsafe { ((arena.address(block) + run.start * bytes) as *mut u8).write_bytes(0xDB, run.len() * bytes) };
     }

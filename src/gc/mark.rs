@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use super::arena::{self, Arena, BLOCK_BYTES, BlockInfo, Marks, Object};
+use super::arena::Arena;
+use super::block::{self, BLOCK_BYTES, BlockInfo, Marks, Object};
 use super::page_vec::PageVec;
 use super::{KB, MB, WORD, cards};
 use crate::platform;
@@ -127,7 +128,7 @@ impl Marker {
                 }
                 bytes => {
                     let slots = info.slot_at(offsets.start)..info.slot_at(offsets.end - 1) + 1;
-                    arena::runs(arena.marks(block), slots, Marks::old)
+                    block::runs(arena.marks(block), slots, Marks::old)
                         .for_each(|run| queue(run.start * bytes..run.end * bytes));
                 }
             }

@@ -13,6 +13,7 @@
 
 mod alloc;
 mod arena;
+mod block;
 mod cards;
 mod check;
 mod collect;

@@ -4,7 +4,8 @@
 
 use std::ops::Range;
 
-use super::arena::{self, Arena, BLOCK_BYTES, CHUNK_BYTES, Space};
+use super::arena::{self, Arena, CHUNK_BYTES};
+use super::block::{BLOCK_BYTES, Space};
 use super::helper;
 use crate::platform;
 

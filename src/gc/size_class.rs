@@ -1,7 +1,7 @@
 //! The sizes that small objects are rounded up to.
 
 use super::WORD;
-use super::arena::BLOCK_BYTES;
+use super::block::BLOCK_BYTES;
 
 /// Above 2 KB, each size is the largest that fits a given number of times in a block.
 const SIZES: [u16; 45] = [

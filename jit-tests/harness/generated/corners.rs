@@ -21,6 +21,8 @@ impl Body<'_> {
                 let (value, result) = (self.hidden_edge(from), self.temporary(ty));
                 self.convert(&result, ty, &value, from);
                 self.observe(&result, ty, 0);
+                self.convert(&value, from, &result, ty);
+                self.observe(&value, from, 0);
             }
             5 | 6 => self.edge_comparison(ty),
             _ => self.one_field_two_ways(),

@@ -45,6 +45,12 @@ class Host {
 	public static function visit(action:Int->Int):Int return 0;
 }
 
+@:hlNative("?host")
+class Optional {
+	public static function weigh(a:Int, b:Float, c:Bool, d:Single, e:String, f:Int, g:Int, h:Int, i:Int):Float return 0;
+	public static function widen(a:hl.UI8, b:Single, c:Dynamic):Single return 0;
+}
+
 @:keep
 class Script {
 	static var started = false;
@@ -95,6 +101,8 @@ class Script {
 	static function mapped(list:Array<Int>, f:Int->String):String return list.map(f).join(" ");
 
 	static function viaHost(n:Int):String return Host.greet("" + Host.twice(n)) + Host.visit(m -> m * n);
+
+	static function mixedArguments():Float return Optional.weigh(1, 0.5, true, 0.25, "abc", 4, 5, 6, -7) + Optional.widen(200, 0.5, 1000);
 
 	static function catching(name:String):String return try Host.greet(name) catch (e:String) "caught " + e;
 

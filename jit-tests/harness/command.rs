@@ -272,5 +272,8 @@ fn profile(folder: &Folder) -> Result {
             assert!(stacks.iter().any(|stack| stack.ends_with(expected)), "no {expected} in {stacks:?}");
         }
     }
+    build(folder, PROGRAM)?;
+    let report = folder.run(hlift().args(["--profile", "1", "main.hl"]), "", TIMEOUT)?.stderr;
+    assert!(report.contains("too briefly") != report.contains('%'), "either a table with rows or none: {report}");
     Ok(())
 }

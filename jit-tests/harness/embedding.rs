@@ -169,6 +169,13 @@ fn host_functions(engine: &Engine) -> Result {
     assert_eq!(call::<_, String>(&game, "catching", ("",))?, "caught no name");
     assert_eq!(call::<_, String>(&game, "failVia", ())?, "thrown");
 
+    type Mixed = (i32, f64, bool, f32, String, i32, i32, i32, i32);
+    let mixed = builder(engine)
+        .native("host", "weigh", |_, all: Mixed| Ok(f64::from(all == (1, 0.5, true, 0.25, "abc".into(), 4, 5, 6, -7))))
+        .native("host", "widen", |_, (a, b, c): (i32, f64, i32)| Ok(f64::from(a + c) + b))
+        .build(&module(1)?)?;
+    assert_eq!(call::<_, f64>(&mixed, "mixedArguments", ())?, 1201.5);
+
     assert_eq!(kind(Instance::new(engine, &module(1)?)), ErrorKind::Link);
     let wrong = builder(engine).native("host", "twice", |_, (n,): (bool,)| Ok(n)).build(&module(1)?).unwrap_err();
     assert_eq!(

@@ -61,6 +61,9 @@ pub(super) fn start(rate: NonZeroU32, module: &Path) -> io::Result<impl FnOnce()
     Ok(move || {
         drop(stop);
         let Ok(profile) = sampler.join() else { return };
+        if profile.tracks.is_empty() {
+            return complain("there is no profile, since the program ran too briefly to be sampled");
+        }
         let written =
             profile.speedscope().stringify().map_err(io::Error::other).and_then(|json| fs::write(&file, json));
         match written {

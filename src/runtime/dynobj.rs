@@ -282,11 +282,11 @@ impl DynObj {
         self.views().for_each(|view| self.bind(view));
     }
 
-    /// Points each field of a view at the slot of that name and type, if there is one.
+    /// Points each field of a view at the slot of that name and type, if there is one. A method's pointer can only be a callee.
     #[inline(never)]
     pub(super) fn bind(self, view: Virtual) {
         for (index, field) in view.ty().structure().fields.iter().enumerate() {
-            let slot = self.find(field.name).filter(|&(_, ty)| ty == field.ty);
+            let slot = self.find(field.name).filter(|&(_, ty)| ty == field.ty && ty.kind() != TypeKind::Method);
             view.set_target(index, slot.map_or(ptr::null_mut(), |(slot, _)| slot) as Word);
         }
     }

@@ -113,6 +113,10 @@ impl Virtual {
             structure.shape.set(self.ty().realm().shape(&content))
         });
         let object = DynObj::around(self, shape, self.target(structure.fields.len()))?.to_word();
+        // From now on a method's pointer would be taken for its callee.
+        for (index, _) in structure.fields.iter().enumerate().filter(|(_, field)| field.ty.kind() == TypeKind::Method) {
+            self.set_target(index, 0);
+        }
         // Two threads that only read a structure may both get here.
         let value = &self.data().value;
         let winner = value.compare_exchange(0, object, AcqRel, Acquire).map_or_else(|other| other, |_| object);

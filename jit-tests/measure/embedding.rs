@@ -5,7 +5,7 @@ mod support;
 use std::path::Path;
 use std::process::Command;
 use std::time::{Duration, Instant};
-use std::{fs, io};
+use std::{env, fs, io};
 
 use hlift::{Engine, ErrorKind, Instance, Module};
 
@@ -66,6 +66,14 @@ fn calls(engine: &Engine, module: &Module) -> Result {
     Ok(())
 }
 
+fn calls_from_c(module: &Path) -> Result {
+    let (libraries, host) = (env::current_exe()?.with_file_name(""), Path::new(SCRATCH).join("calls"));
+    let mut compiler = Command::new("cc");
+    compiler.current_dir(ROOT).args(["-O2", "-I../src/capi", "measure/calls.c", "-lhlift"]);
+    run(compiler.arg("-L").arg(&libraries).arg("-o").arg(&host))?;
+    run(Command::new(host).env("LD_LIBRARY_PATH", libraries).arg(module).arg(CALLS.to_string()))
+}
+
 fn reloads(engine: &Engine) -> Result {
     let folder = Path::new(SCRATCH).join("large");
     run(Command::new("python3").arg(format!("{ROOT}/tools/gen-large")).arg("4000").arg(&folder))?;
@@ -93,11 +101,13 @@ fn reloads(engine: &Engine) -> Result {
 }
 
 fn main() -> Result {
-    let (engine, module) = (Engine::default(), Module::from_file(compile("measure", "Calls", "plain")?)?);
+    let path = compile("measure", "Calls", "plain")?;
+    let (engine, module) = (Engine::default(), Module::from_file(&path)?);
     report_growth("instances", |_| {
         let game = Instance::builder(&engine).native("host", "next", |_, (n,): (i32,)| Ok(n + 1)).build(&module)?;
         Ok(game.function::<(i32,), ()>("Calls.callHost")?.call(&game, (100_000,))?)
     })?;
     calls(&engine, &module)?;
+    calls_from_c(&path)?;
     reloads(&engine)
 }

@@ -51,6 +51,19 @@ static hlift_error *visit(void *data, const hlift_context *context, const hlift_
     return hlift_closure_call(context, args[0].as.object, &five, 1, result);
 }
 
+static hlift_error *weigh(void *data, const hlift_context *context, const hlift_value *args, size_t count, hlift_value *result) {
+    (void)data, (void)context;
+    *result = real(count == 9 && args[0].as.integer == 1 && args[1].as.real == 0.5 && args[2].as.boolean &&
+                   args[3].as.real == 0.25 && !strcmp(args[4].as.string.data, "abc") && args[8].as.integer == -7);
+    return NULL;
+}
+
+static hlift_error *widen(void *data, const hlift_context *context, const hlift_value *args, size_t count, hlift_value *result) {
+    (void)data, (void)context, (void)count;
+    *result = real(args[0].as.integer + args[1].as.real + args[2].as.integer);
+    return NULL;
+}
+
 static int finalized;
 static void finalize(void *data) { (void)data, finalized++; }
 static void collect(void *buffer, const uint8_t *bytes, size_t length) { strncat(buffer, (const char *)bytes, length); }
@@ -98,6 +111,8 @@ int main(int count, char **files) {
     MUST(hlift_builder_native(builder, "host", "twice", "i:i", twice, &calls, finalize));
     MUST(hlift_builder_native(builder, "host", "greet", "s:s", greet, NULL, NULL));
     MUST(hlift_builder_native(builder, "host", "visit", "o:i", visit, NULL, NULL));
+    MUST(hlift_builder_native(builder, "host", "weigh", "ifbfsiiii:f", weigh, NULL, NULL));
+    MUST(hlift_builder_native(builder, "host", "widen", "if?:f", widen, NULL, NULL));
     MUST(hlift_builder_args(builder, (const char *[]){"a", "b"}, 2));
     hlift_builder_output(builder, collect, printed, NULL);
     MUST(hlift_builder_build(builder, versions[0], &instance));
@@ -121,6 +136,8 @@ int main(int count, char **files) {
     CHECK(take_text(&result, "hello20") && calls == 1);
     MUST(call("Script.catching", "s:s", text(""), none, &result));
     CHECK(take_text(&result, "caught no name"));
+    MUST(call("Script.mixedArguments", ":f", none, none, &result));
+    CHECK(result.kind == HLIFT_FLOAT && result.as.real == 1201.5);
 
     hlift_object *boss, *list, *made;
     hlift_method *hit;
@@ -188,6 +205,11 @@ int main(int count, char **files) {
     MUST(hlift_compile_all(game, count_done, &length));
     MUST(hlift_engine_stat(engine, "native_functions", &figure));
     CHECK(length == 0 && figure > 100);
+    /* Compiled code passes arguments otherwise than the interpreter. */
+    MUST(call("Script.mixedArguments", ":f", none, none, &result));
+    CHECK(result.as.real == 1201.5);
+    MUST(call("Script.viaHost", "i:s", integer(4), none, &result));
+    CHECK(take_text(&result, "hello20"));
     pair[0] = integer(2), pair[1] = real(0.5);
     MUST(hlift_function_call(game, add, pair, 2, &result));
     CHECK(result.as.real == 102.5);

@@ -2,26 +2,25 @@
 
 use std::ffi::c_void;
 
-use smallvec::SmallVec;
-
-use super::values::{CValue, hlift_value_clear, list};
+use super::values::{CValue, Owned, list};
 use super::{Finalizer, HostData, Items, Out, Status, Text, deliver, frees};
-use crate::host::{Closure, Context, Function, Method, Object, Result, Signature, Value};
+use crate::host::{Closure, Context, Function, Lent, Method, Object, Result, Signature, Untyped};
 
-type AnyFunction = Function<Vec<Value>, Value>;
-type AnyMethod = Method<Vec<Value>, Value>;
+type AnyFunction<'a> = Function<Lent<'a, CValue>, Owned>;
+type AnyMethod<'a> = Method<Lent<'a, CValue>, Owned>;
 pub(super) type Callback = extern "C" fn(*mut c_void, &Context, *const CValue, usize, &mut CValue) -> Status;
 
 frees!(hlift_function_free(AnyFunction), hlift_method_free(AnyMethod));
 
-pub(super) fn host_function(callback: Callback, data: HostData) -> impl Fn(&Context, Vec<Value>) -> Result<Value> {
-    move |context, args| {
-        let (mut args, mut result) =
-            (args.into_iter().map(CValue::from).collect::<SmallVec<[_; 8]>>(), Value::Null.into());
-        let status = callback(data.get(), context, args.as_ptr(), args.len(), &mut result);
-        let outcome = status.map_or_else(|| result.get(), |failure| Err(failure.error));
-        args.iter_mut().chain([&mut result]).for_each(|value| hlift_value_clear(value));
-        outcome
+pub(super) struct HostFunction(pub Callback, pub HostData);
+
+impl Untyped for HostFunction {
+    type Value = Owned;
+
+    #[inline(always)]
+    fn call(&self, context: &Context, args: &[Owned], result: &mut Owned) -> Result<()> {
+        let status = (self.0)(self.1.get(), context, args.as_ptr().cast(), args.len(), &mut result.0);
+        status.map_or(Ok(()), |failure| Err(failure.error))
     }
 }
 
@@ -43,7 +42,7 @@ extern "C" fn hlift_function_call(
     count: usize,
     out: Out<'_, CValue>,
 ) -> Status {
-    deliver(out, CValue::from, || function.call(context, list(&args, count)?))
+    deliver(out, Owned::release, || function.call(context, list(&args, count)))
 }
 
 #[unsafe(no_mangle)]
@@ -65,7 +64,7 @@ extern "C" fn hlift_method_call(
     count: usize,
     out: Out<'_, CValue>,
 ) -> Status {
-    deliver(out, CValue::from, || method.call(context, receiver, list(&args, count)?))
+    deliver(out, Owned::release, || method.call(context, receiver, list(&args, count)))
 }
 
 #[unsafe(no_mangle)]
@@ -77,7 +76,7 @@ extern "C" fn hlift_closure_new(
     finalizer: Finalizer,
     out: Out<'_, Box<Object>>,
 ) -> Status {
-    deliver(out, Box::new, || context.untyped_closure(parameters, host_function(callback, HostData(data, finalizer))))
+    deliver(out, Box::new, || context.untyped_closure(parameters, HostFunction(callback, HostData(data, finalizer))))
 }
 
 #[unsafe(no_mangle)]
@@ -88,5 +87,5 @@ extern "C" fn hlift_closure_call(
     count: usize,
     out: Out<'_, CValue>,
 ) -> Status {
-    deliver(out, CValue::from, || closure.to::<Closure<Vec<Value>, Value>>(context)?.call(context, list(&args, count)?))
+    deliver(out, Owned::release, || closure.to::<Closure<_, Owned>>(context)?.call(context, list(&args, count)))
 }

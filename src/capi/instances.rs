@@ -3,7 +3,7 @@
 use std::ffi::c_void;
 use std::time::{Duration, Instant};
 
-use super::calls::{Callback, host_function};
+use super::calls::{Callback, HostFunction};
 use super::errors::CError;
 use super::{Finalizer, HostData, Items, Out, Status, Text, attempt, deliver, frees, stat};
 use crate::host::{Config, Context, Engine, Error, Instance, InstanceBuilder, InterruptHandle, Module, Signature};
@@ -147,7 +147,7 @@ extern "C" fn hlift_builder_native(
     data: *mut c_void,
     finalizer: Finalizer,
 ) -> Status {
-    let function = host_function(callback, HostData(data, finalizer));
+    let function = HostFunction(callback, HostData(data, finalizer));
     attempt(|| {
         let (names, signature) = ([library.get()?, name.get()?], Signature::parse(signature.get()?)?);
         builder.change(|builder| builder.untyped_native(names, signature, function));

@@ -14,7 +14,7 @@ extern "C" fn hlift_construct(
     count: usize,
     out: Out<'_, Box<Object>>,
 ) -> Status {
-    deliver(out, Box::new, || context.construct(class.get()?, list(&args, count)?))
+    deliver(out, Box::new, || context.construct(class.get()?, list(&args, count)))
 }
 
 #[unsafe(no_mangle)]
@@ -51,7 +51,7 @@ extern "C" fn hlift_object_call(
     count: usize,
     out: Out<'_, CValue>,
 ) -> Status {
-    deliver(out, CValue::from, || object.call::<_, Value>(context, name.get()?, list(&args, count)?))
+    deliver(out, CValue::from, || object.call::<_, Value>(context, name.get()?, list(&args, count)))
 }
 
 #[unsafe(no_mangle)]
@@ -81,7 +81,7 @@ extern "C" fn hlift_array_new(
     count: usize,
     out: Out<'_, Box<Object>>,
 ) -> Status {
-    deliver(out, Box::new, || context.new_object(list(&items, count)?))
+    deliver(out, Box::new, || context.new_object(items.get(count)))
 }
 
 #[unsafe(no_mangle)]

@@ -1,9 +1,9 @@
 //! `hlift_value`.
 
-use std::mem::ManuallyDrop;
+use std::mem::{ManuallyDrop, MaybeUninit};
 
 use super::Items;
-use crate::host::{Error, ErrorKind, Object, Result, Value};
+use crate::host::{Context, Error, ErrorKind, FromHaxe, HaxeType, Lent, Object, Result, Shape, ToHaxe, Value};
 
 const NULL: u32 = 0;
 const BOOL: u32 = 1;
@@ -14,9 +14,12 @@ const STRING: u32 = 5;
 const OBJECT: u32 = 6;
 
 /// `kind` says which member of `content` is set.
+///
+/// One that hlift makes has all its bytes written, since a processor stalls on copying a word that was written in part.
 #[repr(C)]
 pub(super) struct CValue {
     kind: u32,
+    padding: MaybeUninit<u32>,
     content: Content,
 }
 
@@ -28,32 +31,35 @@ union Content {
     real: f64,
     string: ManuallyDrop<Slice>,
     object: *mut Object,
+    /// A number, widened.
+    words: [u64; 2],
 }
 
 #[repr(C)]
 struct Slice(Items<u8>, usize);
 
 impl From<Value> for CValue {
-    #[inline]
+    #[inline(always)]
     fn from(value: Value) -> CValue {
+        const { assert!(cfg!(target_endian = "little"), "a narrow member is the low bits of the first word") };
+        let number = |bits| Content { words: [bits, 0] };
         let (kind, content) = match value {
-            Value::Null => (NULL, Content { integer64: 0 }),
-            Value::Bool(value) => (BOOL, Content { boolean: value.into() }),
-            Value::Int(integer) => (INT, Content { integer }),
-            Value::Int64(integer64) => (INT64, Content { integer64 }),
-            Value::Float(real) => (FLOAT, Content { real }),
+            Value::Null => (NULL, number(0)),
+            Value::Bool(value) => (BOOL, number(value.into())),
+            Value::Int(value) => (INT, number(value as u64)),
+            Value::Int64(value) => (INT64, number(value as u64)),
+            Value::Float(value) => (FLOAT, number(value.to_bits())),
             Value::String(text) => {
                 let (length, data) = (text.len(), Box::into_raw((text + "\0").into_boxed_str()));
                 (STRING, Content { string: ManuallyDrop::new(Slice(Items(data.cast()), length)) })
             }
             Value::Object(object) => (OBJECT, Content { object: Box::into_raw(Box::new(object)) }),
         };
-        CValue { kind, content }
+        CValue { kind, padding: MaybeUninit::new(0), content }
     }
 }
 
 impl CValue {
-    #[inline]
     pub(super) fn get(&self) -> Result<Value> {
         let invalid = |what| Error::of(ErrorKind::Type, what);
         // SAFETY: the type's invariant, which the header asks of C.
@@ -75,9 +81,94 @@ impl CValue {
     }
 }
 
+/// A value that hlift made, and has not yet given to C.
+#[repr(transparent)]
+pub(super) struct Owned(pub CValue);
+
+impl Owned {
+    #[inline]
+    pub(super) fn release(mut self) -> CValue {
+        std::mem::replace(&mut self.0, Value::Null.into())
+    }
+}
+
+impl Default for Owned {
+    #[inline]
+    fn default() -> Owned {
+        Owned(Value::Null.into())
+    }
+}
+
+impl Drop for Owned {
+    #[inline]
+    fn drop(&mut self) {
+        if matches!(self.0.kind, STRING | OBJECT) {
+            hlift_value_clear(&mut self.0);
+        }
+    }
+}
+
+impl Shape for CValue {
+    const IS_UNTYPED: bool = true;
+
+    fn suits(_: HaxeType) -> bool {
+        true
+    }
+}
+
+impl ToHaxe for CValue {
+    #[inline(always)]
+    fn lower(&self, context: &Context, to: HaxeType) -> Result<u64> {
+        // SAFETY: the type's invariant, which the header asks of C.
+        unsafe {
+            match self.kind {
+                INT => self.content.integer.lower(context, to),
+                FLOAT => self.content.real.lower(context, to),
+                _ => self.lower_other(context, to),
+            }
+        }
+    }
+}
+
+impl CValue {
+    #[inline(never)]
+    fn lower_other(&self, context: &Context, to: HaxeType) -> Result<u64> {
+        self.get()?.lower(context, to)
+    }
+}
+
+impl Shape for Owned {
+    const IS_UNTYPED: bool = true;
+
+    fn suits(_: HaxeType) -> bool {
+        true
+    }
+}
+
+impl ToHaxe for Owned {
+    #[inline(always)]
+    fn lower(&self, context: &Context, to: HaxeType) -> Result<u64> {
+        self.0.lower(context, to)
+    }
+}
+
+impl FromHaxe for Owned {
+    #[inline(always)]
+    fn lift(context: &Context, word: u64, from: HaxeType) -> Result<Owned> {
+        #[inline(never)]
+        fn lift_other(context: &Context, word: u64, from: HaxeType) -> Result<Owned> {
+            Ok(Owned(Value::lift(context, word, from)?.into()))
+        }
+        match Value::lift_plain(word, from) {
+            Some(value) => Ok(Owned(value.into())),
+            None => lift_other(context, word, from),
+        }
+    }
+}
+
 #[inline]
-pub(super) fn list(values: &Items<CValue>, count: usize) -> Result<Vec<Value>> {
-    values.get(count).iter().map(CValue::get).collect()
+pub(super) fn list<'a>(values: &Items<CValue>, count: usize) -> Lent<'a, CValue> {
+    Lent(values.get(count))
 }
 
 #[unsafe(no_mangle)]
@@ -86,8 +177,8 @@ extern "C" fn hlift_value_copy(value: &CValue) -> CValue {
 }
 
 #[unsafe(no_mangle)]
-pub(super) extern "C" fn hlift_value_clear(value: &mut CValue) {
-    let CValue { kind, content } = std::mem::replace(value, Value::Null.into());
+extern "C" fn hlift_value_clear(value: &mut CValue) {
+    let CValue { kind, content, .. } = std::mem::replace(value, Value::Null.into());
     // SAFETY: the header asks for a value that `from` made.
     unsafe {
         match kind {

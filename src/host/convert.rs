@@ -8,7 +8,7 @@ use crate::bytecode::TypeKind;
 use crate::platform::Class;
 use crate::runtime::{self, Bytes, HaxeString, Type, Value, Word};
 
-pub(super) mod sealed {
+pub(crate) mod sealed {
     use crate::platform::Class;
     use crate::runtime::Type;
 

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::native::{Natives, Registered};
-use super::{Context, Engine, Error, ErrorKind, Module, Parameters, Result, Signature, ToHaxe, Value};
+use super::{Context, Engine, Error, ErrorKind, Module, Parameters, Result, Signature, ToHaxe, Untyped};
 use crate::link::{Options, Program, Supervisor};
 use crate::runtime::{self, Abort, Failure, Settings, Thread};
 use crate::{gc, reload, service};
@@ -103,13 +103,9 @@ impl InstanceBuilder {
         self,
         [library, name]: [&str; 2],
         signature: Signature,
-        function: impl Fn(&Context, Vec<Value>) -> Result<Value> + Send + Sync + 'static,
+        function: impl Untyped,
     ) -> Self {
-        self.register(
-            library,
-            name,
-            Registered::typed(function).checked_by(signature.to_string(), move |ty| signature.is_exactly(ty)),
-        )
+        self.register(library, name, Registered::untyped(signature, function))
     }
 
     fn register(mut self, library: &str, name: &str, function: Registered) -> Self {

@@ -11,7 +11,7 @@ use super::convert::sealed::HaxeType;
 use super::function::{haxe_signature, rust_name};
 use super::tuples::sealed::Types;
 use super::tuples::{MAX_LEN, convention};
-use super::{Closure, Context, Parameters, Result, ToHaxe, Value};
+use super::{Closure, Context, Parameters, Result, ToHaxe};
 use crate::bytecode::TypeKind;
 use crate::gc;
 use crate::link::HostNatives;
@@ -42,9 +42,9 @@ type Link = dyn Fn(Type, Arc<Context>) -> Arc<dyn Callable> + Send + Sync;
 
 /// A host function, before any module has asked for it.
 pub(super) struct Registered {
-    link: Box<Link>,
-    fits: Box<dyn Fn(Type) -> bool + Send + Sync>,
-    signature: String,
+    pub link: Box<Link>,
+    pub fits: Box<dyn Fn(Type) -> bool + Send + Sync>,
+    pub signature: String,
 }
 
 impl Registered {
@@ -65,15 +65,6 @@ impl Registered {
             fits: Box::new(fits),
             signature: format!("{} -> {}", rust_name::<A>(), rust_name::<R>()),
         }
-    }
-
-    /// Takes another idea of which types it fits.
-    pub(super) fn checked_by(
-        self,
-        signature: String,
-        fits: impl Fn(Type) -> bool + Send + Sync + 'static,
-    ) -> Registered {
-        Registered { fits: Box::new(fits), signature, ..self }
     }
 }
 
@@ -168,15 +159,7 @@ impl Context {
         self.closure_of(arity, erase(function)).map(|object| Closure { object, signature: PhantomData })
     }
 
-    pub(crate) fn untyped_closure(
-        &self,
-        arity: usize,
-        function: impl Fn(&Context, Vec<Value>) -> Result<Value> + Send + Sync + 'static,
-    ) -> Result<super::Object> {
-        self.closure_of(arity, erase(function))
-    }
-
-    fn closure_of(&self, arity: usize, function: Box<Erased>) -> Result<super::Object> {
+    pub(super) fn closure_of(&self, arity: usize, function: Box<Erased>) -> Result<super::Object> {
         if arity >= runtime::MAX_ARGUMENTS {
             return Err(super::convert::mismatch("a closure cannot have so many parameters"));
         }

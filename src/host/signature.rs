@@ -4,7 +4,7 @@
 use super::convert::{fits, mismatch};
 use super::function::haxe_signature;
 use super::tuples::takes;
-use super::{Context, Function, Method, Object, Result, Value};
+use super::{Arguments, Context, FromHaxe, Function, Method, Object, Result, Value};
 use crate::runtime::Type;
 
 type Fits = fn(Type) -> bool;
@@ -56,12 +56,12 @@ impl Signature {
         }
     }
 
-    pub(crate) fn function(&self, context: &Context, name: &str) -> Result<Function<Vec<Value>, Value>> {
+    pub(crate) fn function<A: Arguments, R: FromHaxe>(&self, context: &Context, name: &str) -> Result<Function<A, R>> {
         self.check_call(name, context.outside_reloads(|| context.static_function(name))?.ty())?;
         context.function(name)
     }
 
-    pub(crate) fn method(&self, context: &Context, name: &str) -> Result<Method<Vec<Value>, Value>> {
+    pub(crate) fn method<A: Arguments, R: FromHaxe>(&self, context: &Context, name: &str) -> Result<Method<A, R>> {
         self.check_call(name, context.outside_reloads(|| context.method_type(name))?.1)?;
         context.method(name)
     }

@@ -111,6 +111,33 @@ tuples! {
     12: [0 A 1 B 2 C 3 D 4 E 5 F 6 G 7 H 8 I 9 J 10 K 11 L]
 }
 
+/// Any number of arguments, which stay where they are.
+pub(crate) struct Lent<'a, T>(pub &'a [T]);
+
+impl<T> List for Lent<'_, T> {
+    const LEN: Option<usize> = None;
+    const CLASSES: Classes = Classes(&[]);
+
+    fn suit(_: Types<'_>) -> bool {
+        true
+    }
+}
+
+impl<T: ToHaxe> Arguments for Lent<'_, T> {
+    #[inline]
+    fn count(&self) -> usize {
+        self.0.len()
+    }
+
+    #[inline(always)]
+    fn lower(&self, context: &Context, params: Types<'_>, words: &mut [Word]) -> Result<()> {
+        for ((value, &param), word) in self.0.iter().zip(params.0).zip(words) {
+            *word = value.lower(context, HaxeType(param))?;
+        }
+        Ok(())
+    }
+}
+
 impl List for Vec<Value> {
     const LEN: Option<usize> = None;
     const CLASSES: Classes = Classes(&[]);
@@ -126,10 +153,7 @@ impl Arguments for Vec<Value> {
     }
 
     fn lower(&self, context: &Context, params: Types<'_>, words: &mut [Word]) -> Result<()> {
-        for ((value, &param), word) in self.iter().zip(params.0).zip(words) {
-            *word = value.lower(context, HaxeType(param))?;
-        }
-        Ok(())
+        Lent(self).lower(context, params, words)
     }
 }
 

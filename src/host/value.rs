@@ -71,3 +71,16 @@ impl FromHaxe for Value {
         })
     }
 }
+
+impl Value {
+    /// The most common values, which need no conversion.
+    #[inline(always)]
+    pub(crate) fn lift_plain(word: Word, from: HaxeType) -> Option<Value> {
+        match from.0 {
+            ty if ty == Type::I32 => Some(Value::Int(word as i32)),
+            ty if ty == Type::F64 => Some(Value::Float(f64::from_bits(word))),
+            ty if ty == Type::VOID => Some(Value::Null),
+            _ => None,
+        }
+    }
+}

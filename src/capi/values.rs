@@ -1,6 +1,6 @@
 //! `hlift_value`.
 
-use std::mem::{ManuallyDrop, MaybeUninit};
+use std::mem::ManuallyDrop;
 
 use super::Items;
 use crate::host::{Context, Error, ErrorKind, FromHaxe, HaxeType, Lent, Object, Result, Shape, ToHaxe, Value};
@@ -15,12 +15,25 @@ const OBJECT: u32 = 6;
 
 /// `kind` says which member of `content` is set.
 ///
-/// One that hlift makes has all its bytes written, since a processor stalls on copying a word that was written in part.
+/// hlift writes one in whole words, since a processor stalls on copying a word that was just written in parts.
 #[repr(C)]
 pub(super) struct CValue {
-    kind: u32,
-    padding: MaybeUninit<u32>,
+    kind: Kind,
     content: Content,
+}
+
+#[repr(C)]
+union Kind {
+    code: u32,
+    with_padding: u64,
+}
+
+impl Kind {
+    #[inline(always)]
+    fn get(&self) -> u32 {
+        // SAFETY: either member sets these bytes.
+        unsafe { self.code }
+    }
 }
 
 #[repr(C)]
@@ -55,7 +68,7 @@ impl From<Value> for CValue {
             }
             Value::Object(object) => (OBJECT, Content { object: Box::into_raw(Box::new(object)) }),
         };
-        CValue { kind, padding: MaybeUninit::new(0), content }
+        CValue { kind: Kind { with_padding: kind.into() }, content }
     }
 }
 
@@ -64,7 +77,7 @@ impl CValue {
         let invalid = |what| Error::of(ErrorKind::Type, what);
         // SAFETY: the type's invariant, which the header asks of C.
         Ok(unsafe {
-            match self.kind {
+            match self.kind.get() {
                 NULL => Value::Null,
                 BOOL => Value::Bool(self.content.boolean != 0),
                 INT => Value::Int(self.content.integer),
@@ -102,7 +115,7 @@ impl Default for Owned {
 impl Drop for Owned {
     #[inline]
     fn drop(&mut self) {
-        if matches!(self.0.kind, STRING | OBJECT) {
+        if matches!(self.0.kind.get(), STRING | OBJECT) {
             hlift_value_clear(&mut self.0);
         }
     }
@@ -121,7 +134,7 @@ impl ToHaxe for CValue {
     fn lower(&self, context: &Context, to: HaxeType) -> Result<u64> {
         // SAFETY: the type's invariant, which the header asks of C.
         unsafe {
-            match self.kind {
+            match self.kind.get() {
                 INT => self.content.integer.lower(context, to),
                 FLOAT => self.content.real.lower(context, to),
                 _ => self.lower_other(context, to),
@@ -178,10 +191,10 @@ extern "C" fn hlift_value_copy(value: &CValue) -> CValue {
 
 #[unsafe(no_mangle)]
 extern "C" fn hlift_value_clear(value: &mut CValue) {
-    let CValue { kind, content, .. } = std::mem::replace(value, Value::Null.into());
+    let CValue { kind, content } = std::mem::replace(value, Value::Null.into());
     // SAFETY: the header asks for a value that `from` made.
     unsafe {
-        match kind {
+        match kind.get() {
             STRING => drop(Box::from_raw(std::ptr::slice_from_raw_parts_mut(content.string.0.0, content.string.1 + 1))),
             OBJECT if !content.object.is_null() => drop(Box::from_raw(content.object)),
             _ => {}

@@ -50,11 +50,11 @@ impl Cfg {
         Cfg { order, positions, predecessors }
     }
 
-    pub(super) fn predecessors(&self, block: Block) -> &[Block] {
+    pub(crate) fn predecessors(&self, block: Block) -> &[Block] {
         &self.predecessors[block.index()]
     }
 
-    pub(super) fn is_back_edge(&self, from: Block, to: Block) -> bool {
+    pub(crate) fn is_back_edge(&self, from: Block, to: Block) -> bool {
         self.positions[to.index()] <= self.positions[from.index()]
     }
 
@@ -93,25 +93,27 @@ impl Cfg {
         Dominators(ranges)
     }
 
-    /// By header.
-    pub(super) fn loop_writes(&self, graph: &Graph) -> FxHashMap<Block, Writes> {
-        let mut loops = FxHashMap::default();
-        let mut seen_for = vec![None; graph.blocks.len()];
+    /// Calls `visit` with the header of each loop and each of that loop's blocks.
+    pub(crate) fn for_each_in_loop(&self, mut visit: impl FnMut(Block, Block)) {
+        let (mut seen_for, mut pending) = (vec![None; self.positions.len()], Vec::new());
         for &header in &self.order {
-            let mut pending: Vec<_> = self.predecessors(header).to_vec();
-            pending.retain(|&from| self.is_back_edge(from, header));
-            if pending.is_empty() {
-                continue;
-            }
-            let mut writes = Writes { effects: Effects::Pure, stores: Vec::new() };
+            pending.extend(self.predecessors(header).iter().filter(|&&from| self.is_back_edge(from, header)));
             while let Some(block) = pending.pop() {
-                if seen_for[block.index()].replace(header) != Some(header) {
-                    graph.insts_of(block).for_each(|value| writes.add(&graph[value]));
+                if seen_for[Block::index(block)].replace(header) != Some(header) {
+                    visit(header, block);
                     pending.extend(if block == header { &[][..] } else { self.predecessors(block) });
                 }
             }
-            loops.insert(header, writes);
         }
+    }
+
+    /// By header.
+    pub(super) fn loop_writes(&self, graph: &Graph) -> FxHashMap<Block, Writes> {
+        let mut loops = FxHashMap::default();
+        self.for_each_in_loop(|header, block| {
+            let writes = loops.entry(header).or_insert(Writes { effects: Effects::Pure, stores: Vec::new() });
+            graph.insts_of(block).for_each(|value| writes.add(&graph[value]));
+        });
         loops
     }
 }

@@ -4,7 +4,7 @@ use super::memory::{Region, Slot};
 use crate::gc::Mutator;
 use crate::link::Feedback;
 use crate::platform::Class as Repr;
-use crate::runtime::{Array, Closure, Dyn, DynObj, Enum, Thread, Type, Virtual, Word};
+use crate::runtime::{Array, Closure, Dyn, DynObj, Enum, MAX_ARGUMENTS, Thread, Type, Virtual, Word};
 
 const fn fixed(repr: Repr, offset: usize) -> Slot {
     Slot::plain(repr, offset, Region::Immutable)
@@ -35,6 +35,10 @@ pub(super) const IS_OUTDATED: Slot = Slot::plain(Repr::U8, Feedback::IS_OUTDATED
 /// Where a thread has an argument that no register is left for, or a value that a side exit passes.
 pub(crate) fn overflow_argument(index: usize, repr: Repr) -> Slot {
     Slot::plain(repr, Thread::OVERFLOW_ARGUMENTS_OFFSET + index * size_of::<Word>(), Region::Volatile)
+}
+
+pub(super) fn is_overflow_argument(slot: Slot) -> bool {
+    (overflow_argument(0, Repr::I64).offset..overflow_argument(MAX_ARGUMENTS, Repr::I64).offset).contains(&slot.offset)
 }
 
 pub(super) fn payload(ty: Type) -> Slot {

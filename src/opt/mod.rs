@@ -10,7 +10,8 @@
 //! | `ranges` | Range analysis, for bounds checks. |
 //! | `simplify` | Global value numbering, load elimination and branch elimination. |
 //! | `escape` | Partial escape analysis and scalar replacement. |
-//! | `prune` | Dead code elimination, after each of the others. |
+//! | `prune` | Dead code elimination, after each of the others, and if-conversion by `selects`. |
+//! | `tails` | Tail merging, for side exits. |
 //! | `verify` | Checks the graph after every step, in tests and fuzzing. |
 //!
 //! `ir` defines the graph, `memory` its alias analysis and `cfg` its dominators. `fold` has the local rules that
@@ -28,7 +29,9 @@ mod memory;
 mod print;
 mod prune;
 mod ranges;
+mod selects;
 mod simplify;
+mod tails;
 mod verify;
 
 use std::sync::LazyLock;
@@ -112,6 +115,9 @@ pub(crate) fn optimise(request: &Request, cache: &mut AnalysisCache) -> Result<O
         recurse_directly(&mut graph, request.body.version.callee);
     }
     drop_needless_stack_check(&mut graph);
+    if request.optimises {
+        run(&mut graph, "tails", tails::run);
+    }
     let types = graph.known_addresses().filter_map(|known| if let Known::Type(ty) = known { Some(ty) } else { None });
     assumptions.types.extend(types);
     Ok(Optimised { graph, summary, assumptions })

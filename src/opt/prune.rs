@@ -1,14 +1,11 @@
 //! Dead code elimination and control-flow clean-up.
 //!
 //! It removes values that nothing uses and parameters that are always the same, joins blocks that follow each other,
-//! and turns small unpredictable branches into selects, which is if-conversion.
+//! and has `selects` replace small branches.
 
 use super::cfg::Cfg;
-use super::ir::{Block, Graph, Inst, Terminator, Value};
-
-/// Branches with odds further from even than this are predicted well enough.
-const MIN_UNPREDICTABLE_ODDS: f32 = 0.08;
-const MAX_SELECTS: usize = 2;
+use super::ir::{Block, Graph, Inst, Terminator};
+use super::selects;
 
 /// Also leaves no alias in use.
 pub(super) fn run(graph: &mut Graph) {
@@ -94,40 +91,7 @@ fn straighten(graph: &mut Graph, cfg: &Cfg) -> bool {
         }
     }
     for &block in &cfg.order {
-        has_changed |= select_instead(graph, block).is_some();
+        has_changed |= selects::replace_branch(graph, block).is_some();
     }
     has_changed
-}
-
-/// Replaces a branch whose two ways do no more than pass different integers to the same block.
-fn select_instead(graph: &mut Graph, block: Block) -> Option<()> {
-    let Terminator::Branch { condition, then, otherwise, odds } = graph[block].terminator else { return None };
-    let (Terminator::Jump(target, a), Terminator::Jump(other_target, b)) =
-        (&graph[then].terminator, &graph[otherwise].terminator)
-    else {
-        return None;
-    };
-    let is_cheap = |side: Block| match graph[side].insts[..] {
-        [] => true,
-        // It may be non-negative only because of the branch.
-        [only] if graph.non_negative.contains(&only) => false,
-        [only] => matches!(graph[only], Inst::Binary(op, ..) if !op.divides() && !graph.repr(only).is_float()),
-        _ => false,
-    };
-    let differing: Vec<Value> = a.iter().zip(b).filter(|(a, b)| a != b).map(|(&a, _)| a).collect();
-    let pays = odds.min(1.0 - odds) >= MIN_UNPREDICTABLE_ODDS
-        && differing.len() <= MAX_SELECTS
-        && differing.iter().all(|&value| !graph.repr(value).is_float() && graph.repr(value).size() == 4);
-    if target != other_target || !is_cheap(then) || !is_cheap(otherwise) || !(differing.is_empty() || pays) {
-        return None;
-    }
-    let (target, a, b) = (*target, a.clone(), b.clone());
-    for side in [then, otherwise] {
-        let insts = std::mem::take(&mut graph[side]).insts;
-        graph[block].insts.extend(insts);
-    }
-    let choose = |(a, b)| if a == b { a } else { graph.append(block, graph.repr(a), Inst::Select(condition, a, b)) };
-    let args = a.into_iter().zip(b).map(choose).collect();
-    graph[block].terminator = Terminator::Jump(target, args);
-    Some(())
 }

@@ -124,6 +124,7 @@ impl Lowering<'_> {
         site: Site,
         landing: Option<Block>,
     ) -> Option<ir::Value> {
+        self.youngest = None;
         let result = (result != Repr::Void).then(|| machine_type(result));
         let mut signature = ir::Signature::new(convention);
         signature.params.extend(args.iter().map(|&arg| AbiParam::new(self.builder.func.dfg.value_type(arg))));

@@ -66,6 +66,10 @@ impl Lowering<'_> {
                 let object = self.value(stored);
                 self.builder.ins().atomic_store(flags(), object, address);
             }
+            // A young collection scans a young object whole.
+            if self.youngest == Some(base) {
+                return;
+            }
             let card = self.builder.ins().ushr_imm_u(address, i64::from(gc::CARD_SHIFT));
             let card = self.builder.ins().band_imm_u(card, gc::CARD_MASK as i64);
             let cards = self.load_from_thread(Thread::MUTATOR_OFFSET + Mutator::CARDS_OFFSET, Repr::I64);
@@ -77,7 +81,10 @@ impl Lowering<'_> {
     pub(super) fn allocate(&mut self, allocation: &Allocation, landing: Option<Block>) -> ir::Value {
         let payload = |this: &mut Self| this.value(allocation.fields.last().expect("a box has a payload").1);
         match allocation.storage {
-            Storage::Heap(kind) => self.allocate_in_heap(allocation, kind, landing),
+            Storage::Heap(kind) => {
+                let object = self.allocate_in_heap(allocation, kind, landing);
+                *self.youngest.insert(object)
+            }
             Storage::Frame | Storage::Register { .. } => {
                 let base = self.room_in_frame(allocation);
                 allocation.fields.iter().for_each(|&(slot, value)| self.store_value(base, slot, value));
@@ -137,7 +144,8 @@ impl Lowering<'_> {
             this.call_rare(helpers::allocate_rarely(), allocation.site);
             this.load_from_thread(Thread::HANDOFF_OFFSET, Repr::I64)
         };
-        let object = match gc::inline_run(allocation.size as usize, kind) {
+        // Where code is not expected to run, the quick way would only take time to compile.
+        let object = match gc::inline_run(allocation.size as usize, kind).filter(|_| !self.never_runs) {
             None => ask_collector(self),
             Some(run) => {
                 let (thread, cursor) = (self.thread(), (Thread::MUTATOR_OFFSET + run.offset_in_mutator) as i32);

@@ -6,6 +6,7 @@
 mod calls;
 mod memory;
 mod numbers;
+mod placement;
 
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
 use cranelift_codegen::isa::TargetIsa;
@@ -13,6 +14,7 @@ use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::placement::Placement;
 use super::{Reference, null_checks};
 use crate::opt::ir::{Block, Condition, Graph, Inst, Site, Target, Terminator, Value};
 use crate::opt::{Cfg, Known, helpers};
@@ -40,6 +42,7 @@ struct NullCheck {
 
 struct Lowering<'a> {
     graph: &'a Graph,
+    placement: Placement,
     builder: FunctionBuilder<'a>,
     values: Vec<Option<ir::Value>>,
     blocks: Vec<Option<ir::Block>>,
@@ -49,8 +52,11 @@ struct Lowering<'a> {
     /// The slots of the register files that must lie in one piece.
     register_files: FxHashMap<u32, ir::StackSlot>,
     signatures: FxHashMap<ir::Signature, ir::SigRef>,
-    /// Whether the block being lowered is cold.
+    /// Whether the block being lowered is out of line, and whether it is not expected to run at all.
     is_cold: bool,
+    never_runs: bool,
+    /// The object that this block has allocated last, unless anything has come since that may have collected.
+    youngest: Option<ir::Value>,
     /// The last read of the thread, with its block.
     thread: Option<(Option<ir::Block>, ir::Value)>,
 }
@@ -61,8 +67,10 @@ pub(super) fn lower(
     context: &mut FunctionBuilderContext,
     isa: &dyn TargetIsa,
 ) -> Tables {
+    let cfg = Cfg::of(graph);
     let mut lowering = Lowering {
         graph,
+        placement: Placement::of(graph, &cfg),
         builder: FunctionBuilder::new(function, context),
         values: vec![None; graph.value_count()],
         blocks: vec![None; graph.blocks.len()],
@@ -72,9 +80,11 @@ pub(super) fn lower(
         register_files: FxHashMap::default(),
         signatures: FxHashMap::default(),
         is_cold: false,
+        youngest: None,
+        never_runs: false,
         thread: None,
     };
-    lowering.function();
+    lowering.function(cfg.order);
     lowering.builder.seal_all_blocks();
     lowering.builder.finalize(isa.frontend_config());
     lowering.tables
@@ -91,8 +101,8 @@ fn machine_type(repr: Repr) -> ir::Type {
 }
 
 impl Lowering<'_> {
-    fn function(&mut self) {
-        let (graph, mut order) = (self.graph, Cfg::of(self.graph).order);
+    fn function(&mut self, mut order: Vec<Block>) {
+        let graph = self.graph;
         self.prologue();
         // The blocks on either side of a null check need none of their own.
         let mut is_folded = vec![false; graph.blocks.len()];
@@ -105,7 +115,7 @@ impl Lowering<'_> {
             for &param in &graph[block].params {
                 self.values[param.index()] = Some(self.builder.append_block_param(lowered, self.type_of(param)));
             }
-            if graph[block].weight == 0.0 {
+            if self.placement.is_outlined(block) {
                 self.builder.set_cold_block(lowered);
             }
             self.blocks[block.index()] = Some(lowered);
@@ -114,7 +124,8 @@ impl Lowering<'_> {
             if block != Block::ENTRY {
                 self.builder.switch_to_block(self.block(block));
             }
-            self.is_cold = graph[block].weight == 0.0;
+            (self.is_cold, self.never_runs) = (self.placement.is_outlined(block), graph[block].weight == 0.0);
+            self.youngest = None;
             graph[block].insts.iter().for_each(|&value| self.inst(value, None));
             while let Some(check) = self.null_check_of(block) {
                 self.null_check(&check);
@@ -296,14 +307,12 @@ impl Lowering<'_> {
         }
     }
 
-    /// Cranelift lays out the first successor next, so that is the likely one.
-    fn branch(&mut self, condition: Condition, mut targets: [Block; 2], odds: f32) {
-        let is_likely = odds >= 0.5;
-        if !is_likely {
-            targets.reverse();
-        }
-        let (condition, [first, second]) =
-            (self.condition(condition, is_likely), targets.map(|target| self.block(target)));
-        self.builder.ins().brif(condition, first, &[], second, &[]);
+    /// Cranelift's depth-first search takes a branch's first target first, so the other comes earlier in its order.
+    fn branch(&mut self, condition: Condition, [then, otherwise]: [Block; 2], odds: f32) {
+        let is_inverted = self.placement.comes_first(then, otherwise, odds);
+        let (later, earlier) = if is_inverted { (otherwise, then) } else { (then, otherwise) };
+        let (condition, later, earlier) =
+            (self.condition(condition, !is_inverted), self.block(later), self.block(earlier));
+        self.builder.ins().brif(condition, later, &[], earlier, &[]);
     }
 }

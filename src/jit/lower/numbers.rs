@@ -11,13 +11,17 @@ impl Lowering<'_> {
     /// Whether the condition comes out as `expected`.
     pub(super) fn condition(&mut self, Condition { test, lhs, rhs }: Condition, expected: bool) -> ir::Value {
         let (a, b) = (self.value(lhs), self.value(rhs));
+        self.compare(test, a, b, expected)
+    }
+
+    fn compare(&mut self, test: Test, a: ir::Value, b: ir::Value, expected: bool) -> ir::Value {
         let (int, float) = match test {
             Test::Equal => (IntCC::Equal, FloatCC::Equal),
             Test::Less => (IntCC::SignedLessThan, FloatCC::LessThan),
             Test::LessOrEqual => (IntCC::SignedLessThanOrEqual, FloatCC::LessThanOrEqual),
             Test::Below => (IntCC::UnsignedLessThan, FloatCC::LessThan),
         };
-        match self.graph.repr(lhs).is_float() {
+        match self.builder.func.dfg.value_type(a).is_float() {
             true => self.builder.ins().fcmp(if expected { float } else { float.complement() }, a, b),
             false => self.builder.ins().icmp(if expected { int } else { int.complement() }, a, b),
         }
@@ -30,8 +34,15 @@ impl Lowering<'_> {
             let (truth, ty) = (self.condition(condition, bit == 1), self.type_of(a));
             return self.builder.ins().uextend(ty, truth);
         }
-        let (a, b, condition) = (self.value(a), self.value(b), self.condition(condition, true));
-        self.builder.ins().select(condition, a, b)
+        // Cranelift sees a minimum or a maximum only if the very values that are compared are selected.
+        let (x, y) = (self.value(a), self.value(b));
+        let [lhs, rhs] = [condition.lhs, condition.rhs].map(|operand| match () {
+            _ if operand == a => x,
+            _ if operand == b => y,
+            _ => self.value(operand),
+        });
+        let holds = self.compare(condition.test, lhs, rhs, true);
+        self.builder.ins().select(holds, x, y)
     }
 
     pub(super) fn unary(&mut self, op: Unary, repr: Repr, operand: Value) -> ir::Value {

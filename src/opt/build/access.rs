@@ -2,13 +2,15 @@
 
 use super::Builder;
 use super::emitter::Outcomes;
+use super::objects::structure_slot;
 use crate::bytecode::{GlobalId, Reg, TypeKind};
 use crate::link::Observations;
-use crate::opt::ir::{Binary, Value};
+use crate::opt::ir::{Binary, Inst, Value};
 use crate::opt::known::{Data, Known};
 use crate::opt::memory::{Access, Effects, Region, Slot};
 use crate::opt::{helpers, layout};
 use crate::platform::Class as Repr;
+use crate::runtime::stdlib::StdClass;
 use crate::runtime::{Array, Field, Place, Type, Word};
 
 impl Builder<'_> {
@@ -92,14 +94,25 @@ impl Builder<'_> {
             TypeKind::Packed => self.ins.binary_with(Binary::Add, base, slot.offset.into()),
             _ => self.ins.load(base, slot),
         };
+        if field.ty == Type::BYTES && matches!(ty.std_class(), Some(StdClass::String | StdClass::NumberArray(_))) {
+            self.facts.element_buffers.insert(value);
+        }
         outcomes.extend(self.ins.only(value));
         outcomes
     }
 
     pub(super) fn set_field(&mut self, object: Reg, index: u32, src: Reg) {
-        let (field, ty, object) = (self.field(object, index), self.ty(object), self.get(object));
+        let (field, ty) = (self.field(object, index), self.ty(object));
+        // To set one of its fields is not to share an object.
+        let object = self.frame.ssa.get(&mut self.ins, object);
         let Access { base, slot } = match ty.kind() {
+            TypeKind::Virtual
+                if self.facts.unshared_structures.contains(&object) && field.ty.kind() != TypeKind::Method =>
+            {
+                Access { base: object, slot: structure_slot(&ty.structure().fields[index as usize]) }
+            }
             TypeKind::Virtual => self.locate_in_virtual(object, index, field, |this| {
+                this.facts.unshared_structures.retain(|structure| *structure != object);
                 this.set_by_name(object, field.name, src, &Observations::default());
                 this.fork_to(this.frame.at + 1, None);
             }),
@@ -119,12 +132,27 @@ impl Builder<'_> {
         self.call_helper(helpers::copy(), &args, Effects::Anything, Repr::Void);
     }
 
-    /// The address in one register, moved by `stride` times the unsigned index in another.
-    fn indexed(&mut self, base: Reg, index: Reg, stride: usize) -> Value {
-        let (base, index) = (self.get(base), self.get(index));
+    /// An address, moved by `stride` times an unsigned index.
+    pub(super) fn element_at(&mut self, base: Value, index: Value, stride: usize) -> Value {
         let index = self.ins.word_of(index);
         let distance = self.ins.binary_with(Binary::Mul, index, stride as i64);
         self.ins.binary(Binary::Add, base, distance)
+    }
+
+    /// The same, for an address and an index in registers.
+    fn indexed(&mut self, base: Reg, index: Reg, stride: usize) -> Value {
+        let (base, index) = (self.get(base), self.get(index));
+        match self.ins.graph[index] {
+            // Haxe works an element's offset out in 32 bits. Within a string or an array that cannot overflow, so the
+            // shift can be part of the address.
+            Inst::Binary(Binary::Shl, element, count)
+                if self.facts.element_buffers.contains(&base)
+                    && let Some(count @ 1..=3) = self.ins.graph.as_constant(count) =>
+            {
+                self.element_at(base, element, stride << count)
+            }
+            _ => self.element_at(base, index, stride),
+        }
     }
 
     pub(super) fn get_bytes(&mut self, dst: Reg, bytes: Reg, offset: Reg, ty: Type) -> Value {

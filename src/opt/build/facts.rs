@@ -1,4 +1,4 @@
-//! What the builder knows beyond the graph: what its guards have shown, and what it has assumed of the module.
+//! What the builder knows beyond the graph: what it has learnt of values, and what it has assumed of the module.
 
 use rustc_hash::FxHashSet;
 
@@ -26,6 +26,10 @@ pub(crate) struct Assumptions {
 pub(super) struct Facts {
     /// The objects whose exact class a guard around the current block has shown.
     guarded: Vec<(Value, Type)>,
+    /// The addresses of the elements of strings, and of arrays of numbers.
+    pub element_buffers: FxHashSet<Value>,
+    /// New structures that have only had their fields set. Nothing else can have changed where those fields are.
+    pub unshared_structures: Vec<Value>,
     pub assumptions: Assumptions,
 }
 

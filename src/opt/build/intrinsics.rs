@@ -1,14 +1,14 @@
 //! Intrinsics: natives and functions of the standard library that are built inline, and direct calls of other natives.
 
 use super::Builder;
-use super::emitter::{EVEN, Outcomes};
+use super::emitter::{EVEN, Outcomes, SELDOM};
 use crate::gc;
 use crate::link::{Function, Origin};
 use crate::natives::{self, Builtin};
 use crate::opt::ir::{Binary, Helper, Inst, Storage, Target, Test, Unary, Value};
 use crate::opt::known::Known;
+use crate::opt::layout;
 use crate::opt::memory::{Access, Effects, Slot};
-use crate::opt::{helpers, layout};
 use crate::platform::{Class as Repr, Place, Places};
 use crate::runtime::stdlib::StdFunction;
 use crate::runtime::{Array, Callee, Type};
@@ -40,6 +40,8 @@ impl Builder<'_> {
         let mut outcomes = match (native.name(), args) {
             ("higet", &[map, key]) if self.specialises() => self.find_in_int_map(map, key, Repr::I64),
             ("hiexists", &[map, key]) if self.specialises() => self.find_in_int_map(map, key, Repr::I32),
+            ("value_cast", &[value, ty]) if self.specialises() => self.cast_to_type(value, ty),
+            ("bytes_compare16", &[a, b, count]) if self.specialises() => self.order_by_first_unit(a, b, count),
             _ => Outcomes::new(),
         };
         let mut places = Places::default();
@@ -86,6 +88,7 @@ impl Builder<'_> {
                 let size = self.ins.graph.as_integer(size).filter(|size| (1..=8 * MAX_INLINE_LENGTH).contains(size))?;
                 self.allocate(Storage::Heap(gc::Kind::Data), size as usize, None, &[])
             }
+            ("string_compare", &[text, literal, count]) => self.match_literal(text, literal, count)?,
             ("alloc_array", &[element, length]) => self.new_array(element, length)?,
             _ => return None,
         })
@@ -135,18 +138,14 @@ impl Builder<'_> {
         Some(outcomes)
     }
 
-    /// Whether two strings that are not null are equal.
-    pub(super) fn have_same_text(&mut self, a: Value, b: Value, string: Type) -> Outcomes {
-        let [bytes, length] = [0, 1].map(|index| &string.layout().fields[index]);
-        let read = |this: &mut Self, object, field| {
-            let Access { base, slot } = this.locate(object, string, field);
-            this.ins.load(base, slot)
-        };
-        let (count, other_count, mut outcomes) = (read(self, a, length), read(self, b, length), Outcomes::new());
-        self.outcome_when(&mut outcomes, !self.ins.equal(count, other_count), EVEN, |this| this.ins.int(0));
-        let args = [read(self, a, bytes), read(self, b, bytes), count];
-        let is_same = self.call_helper(helpers::same_text(), &args, Effects::Reads, Repr::I32);
-        outcomes.extend(self.ins.only(is_same));
+    /// Gives a value whose type needs no closer look than this, and goes on for any other.
+    fn cast_to_type(&mut self, value: Value, ty: Value) -> Outcomes {
+        let (takes_anything, mut outcomes) = (self.ins.is_type(ty, Type::DYN), Outcomes::new());
+        self.outcome_when(&mut outcomes, takes_anything, EVEN, |_| value);
+        let is_null = self.ins.is_zero(value);
+        self.outcome_when(&mut outcomes, is_null, SELDOM, |_| value);
+        let actual = self.type_of_object(value);
+        self.outcome_when(&mut outcomes, self.ins.equal(actual, ty), 1.0 - SELDOM, |_| value);
         outcomes
     }
 }

@@ -80,6 +80,8 @@ impl Builder<'_> {
         if self.loop_depth == MAX_DEPTH {
             return self.bailout = Some(Bailout::TooDeep);
         }
+        // An opcode further on in the loop may share one before the next turn.
+        self.facts.unshared_structures.clear();
         let mut entries = self.take_paths(extent.header);
         let side_entries = || self.frame.ssa.pending.range(extent.range()).flat_map(|(_, paths)| paths);
         let entry_weight = entries.iter().chain(side_entries()).map(|path| self.ins.graph[path.block].weight).sum();
@@ -151,6 +153,7 @@ impl Builder<'_> {
     /// Walks the loop's opcodes once, and returns the paths that go round again.
     fn turn(&mut self, extent: Loop) -> Paths {
         self.walk(extent, true);
+        self.facts.unshared_structures.clear();
         std::mem::take(&mut self.innermost().back)
     }
 

@@ -39,7 +39,6 @@ impl Builder<'_> {
             let is_end = self.ins.is_zero(link);
             self.outcome_when(&mut outcomes, is_end, 1.0 - HIT, |_| absent);
             let index = self.ins.binary_with(Binary::Xor, link, -1);
-            let index = self.ins.word_of(index);
             let entry = self.element_at(entries, index, Layout::ENTRY_SIZE);
             let held = load(self, entry, Repr::I32, Layout::KEY);
             self.outcome_when(&mut outcomes, self.ins.equal(held, key), HIT, |this| match result {
@@ -51,10 +50,5 @@ impl Builder<'_> {
         unfinished.extend(self.ins.only(map));
         self.ins.join_as(unfinished, Repr::Void);
         outcomes
-    }
-
-    fn element_at(&mut self, base: Value, index: Value, size: usize) -> Value {
-        let distance = self.ins.binary_with(Binary::Mul, index, size as i64);
-        self.ins.binary(Binary::Add, base, distance)
     }
 }

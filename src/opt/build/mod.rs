@@ -12,7 +12,7 @@
 //! | `emitter` | The graph, and the block that instructions are appended to. |
 //! | `ssa` | One frame's registers along each path, and the block parameters where paths meet. |
 //! | `inline_stack` | The functions that are being walked, and the budget for inlining more. |
-//! | `facts` | What guards have shown about values, and what the code assumes of its module. |
+//! | `facts` | What is known of values beyond the graph, and what the code assumes of its module. |
 //! | `analysis` | What holds for every copy of a function: its loops and its live registers. |
 //!
 //! The other files are the builder's methods. `walk`, `loops`, `exceptions`, `inline` and `side_exits` follow control
@@ -40,6 +40,8 @@ mod opcodes;
 mod partial;
 mod side_exits;
 mod ssa;
+mod strings;
+mod switches;
 mod virtuals;
 mod walk;
 
@@ -214,7 +216,9 @@ impl Builder<'_> {
     }
 
     fn get(&mut self, reg: Reg) -> Value {
-        self.frame.ssa.get(&mut self.ins, reg)
+        let value = self.frame.ssa.get(&mut self.ins, reg);
+        self.facts.unshared_structures.retain(|structure| *structure != value);
+        value
     }
 
     fn set(&mut self, reg: Reg, value: Value) {

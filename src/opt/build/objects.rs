@@ -11,6 +11,9 @@ use crate::opt::{helpers, layout};
 use crate::platform::Class as Repr;
 use crate::runtime::{Callee, Closure, ClosureKind, Constructor, Dyn, DynObj, Field, Place, Type, Value as _};
 
+/// How deeply the literals of structures may be nested and still be followed.
+const MAX_OPEN_LITERALS: usize = 16;
+
 impl Builder<'_> {
     /// An object that starts with the type `header`, if any.
     pub(super) fn allocate(
@@ -67,16 +70,18 @@ impl Builder<'_> {
 
     fn new_structure(&mut self, ty: Type) -> Value {
         let structure = ty.structure();
-        let offset = |field: &Field| match field.place() {
-            Place::Inline(offset) => offset as usize,
-            Place::Indirect(_) => unreachable!("a structure's fields are inline"),
-        };
-        let slots = structure.fields.iter().map(|field| Slot::of(field.ty, offset(field), Region::Named(field.name)));
+        let slots = structure.fields.iter().map(structure_slot);
         let fields = self.zeroed(slots.chain([layout::VIRTUAL_VALUE]));
         let object = self.allocate(Storage::Heap(gc::Kind::Scanned), structure.block_size(), Some(ty), &fields);
         if let Inst::Allocate(allocation) = &mut self.ins.graph[object] {
-            let pointer = |(index, field)| (layout::virtual_pointer(index), offset(field) as i32);
+            let pointer = |(index, field)| (layout::virtual_pointer(index), structure_slot(field).offset);
             allocation.self_pointers = structure.fields.iter().enumerate().map(pointer).collect();
+            // A debugger can reach any variable.
+            if self.request.optimises && !self.linked().is_debuggable() {
+                let unshared = &mut self.facts.unshared_structures;
+                unshared.drain(..unshared.len().saturating_sub(MAX_OPEN_LITERALS));
+                unshared.push(object);
+            }
         }
         object
     }
@@ -156,4 +161,12 @@ impl Builder<'_> {
 
 fn parameter_slot(constructor: &Constructor, index: usize) -> Slot {
     Slot::of(constructor.params()[index], constructor.offsets()[index] as usize, Region::Parameter)
+}
+
+/// Where a structure that holds its own data has a field of its layout.
+pub(super) fn structure_slot(field: &Field) -> Slot {
+    match field.place() {
+        Place::Inline(offset) => Slot::of(field.ty, offset as usize, Region::Named(field.name)),
+        Place::Indirect(_) => unreachable!("a structure's fields are inline"),
+    }
 }

@@ -1,10 +1,9 @@
 //! What each opcode does.
 
 use super::Builder;
-use super::emitter::{DEAD, EVEN};
-use crate::bytecode::{Op, OpIndex, Reg};
+use crate::bytecode::{Op, Reg};
 use crate::link;
-use crate::opt::ir::{Binary, Terminator, Test, Unary};
+use crate::opt::ir::{Binary, Test, Unary};
 use crate::opt::known::{Data, Known};
 use crate::opt::memory::{Region, Slot};
 use crate::opt::{helpers, layout};
@@ -224,31 +223,5 @@ impl Builder<'_> {
         let value = if is_void { self.ins.graph.constant(Repr::Void, 0) } else { self.get(src) };
         let outcome = self.ins.only(value);
         self.frame.returns.extend(outcome);
-    }
-
-    fn switch(&mut self, src: Reg, cases: &[OpIndex]) {
-        let (index, default) = (self.get(src), self.frame.at + 1);
-        if let Some(index) = self.ins.graph.as_constant(index) {
-            return self.go_to(cases.get(index as usize).copied().unwrap_or(default));
-        }
-        let mut targets: Vec<_> = cases.iter().copied().chain([default]).collect();
-        targets.sort_unstable();
-        targets.dedup();
-        let entries = |target| self.profile().map_or(0.0, |profile| profile.at(target).entries() as f32);
-        let total: f32 = targets.iter().map(|&target| entries(target)).sum();
-        let share = |target| match entries(target) {
-            _ if total == 0.0 => 1.0 / (targets.len() as f32 * EVEN).clamp(1.0, 4.0),
-            0.0 if !self.speculates() => 1.0 / (total + 1.0),
-            count => count / total,
-        };
-        let weights: Vec<_> = targets.iter().map(|&target| self.ins.weight() * share(target)).collect();
-        let blocks: Vec<_> = weights.into_iter().map(|weight| self.ins.graph.add_block(weight)).collect();
-        let block_of = |target: &OpIndex| blocks[targets.partition_point(|other| other < target)];
-        self.ins.finish(Terminator::Switch(index, cases.iter().chain([&default]).map(block_of).collect()));
-        for (target, block) in targets.into_iter().zip(blocks) {
-            self.ins.block = block;
-            self.fork_to(target, None);
-        }
-        debug_assert!(self.ins.block == DEAD, "every case has gone its way");
     }
 }

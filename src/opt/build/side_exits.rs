@@ -139,6 +139,8 @@ impl Builder<'_> {
         live.retain(|&(_, value)| is_osr || ins.graph.as_constant(value) != Some(0));
         // The interpreter takes variables from their record, where a debugger may have changed them.
         live.retain(|&(reg, _)| self.recorded_index(op, reg).is_none());
+        // The oldest values are those that most exits pass, and they can share the stores if they use the same places.
+        live.sort_by_key(|&(_, value)| (self.ins.graph.is_constant(value), value));
         FrameState { op, live }
     }
 

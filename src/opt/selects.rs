@@ -1,0 +1,79 @@
+//! If-conversion: a small branch that the processor cannot predict becomes selects.
+
+use super::ir::{Block, Condition, Graph, Inst, Terminator, Test, Value, Values};
+use super::memory::{Access, Region};
+use crate::platform::Class as Repr;
+
+/// Branches with odds further from even than this are predicted well enough.
+const MIN_UNPREDICTABLE_ODDS: f32 = 0.08;
+const MAX_SELECTS: usize = 2;
+
+/// One way of a branch.
+struct Side {
+    target: Block,
+    args: Values,
+    /// What it leaves in the place that was stored to just before the branch.
+    stored: Option<Value>,
+    /// What it computes, which does no harm on the other way.
+    computed: Option<Value>,
+}
+
+/// Replaces a branch whose two ways do no more than pass different numbers to the same block, or correct the number
+/// that has just been stored.
+pub(super) fn replace_branch(graph: &mut Graph, block: Block) -> Option<()> {
+    let Terminator::Branch { condition, then, otherwise, odds } = graph[block].terminator else { return None };
+    let is_jump = |side: Block| matches!(graph[side].terminator, Terminator::Jump(..)) && graph[side].insts.len() <= 1;
+    if !is_jump(then) || !is_jump(otherwise) {
+        return None;
+    }
+    let store = graph[block].insts.last().and_then(|&last| match graph[last] {
+        Inst::Store(access, stored) if access.slot.region != Region::Volatile => Some((access, stored)),
+        _ => None,
+    });
+    let (a, b) = (side(graph, then, store)?, side(graph, otherwise, store)?);
+    let choices = || a.args.iter().copied().zip(b.args.iter().copied()).chain(a.stored.zip(b.stored));
+    let mut differing: Vec<_> = choices().filter(|(a, b)| a != b).collect();
+    differing.sort_unstable();
+    differing.dedup();
+    let pays = odds.min(1.0 - odds) >= MIN_UNPREDICTABLE_ODDS
+        && differing.len() <= MAX_SELECTS
+        && differing.iter().all(|&(a, b)| has_quick_select(graph, condition, a, b));
+    if a.target != b.target || !(differing.is_empty() || pays) {
+        return None;
+    }
+    for side in [then, otherwise] {
+        graph[side] = Default::default();
+    }
+    graph[block].insts.extend(a.computed.into_iter().chain(b.computed));
+    let select = |&(a, b): &(Value, Value)| graph.append(block, graph.repr(a), Inst::Select(condition, a, b));
+    let selects: Values = differing.iter().map(select).collect();
+    let choose = |pair: (Value, Value)| differing.binary_search(&pair).map_or(pair.0, |index| selects[index]);
+    if let Some(((access, _), pair)) = store.zip(a.stored.zip(b.stored)).filter(|(_, (a, b))| a != b) {
+        graph.append(block, Repr::Void, Inst::Store(access, choose(pair)));
+    }
+    graph[block].terminator = Terminator::Jump(a.target, a.args.into_iter().zip(b.args).map(choose).collect());
+    Some(())
+}
+
+fn side(graph: &Graph, block: Block, store: Option<(Access, Value)>) -> Option<Side> {
+    let Terminator::Jump(target, ref args) = graph[block].terminator else { return None };
+    let side = Side { target, args: args.clone(), stored: store.map(|(_, stored)| stored), computed: None };
+    let &[only] = &graph[block].insts[..] else { return Some(side) };
+    match graph[only] {
+        // It may be non-negative only because of the branch.
+        _ if graph.non_negative.contains(&only) => None,
+        Inst::Binary(op, ..) if !op.divides() && !graph.repr(only).is_float() => {
+            Some(Side { computed: Some(only), ..side })
+        }
+        Inst::Store(access, stored) if store?.0 == access => Some(Side { stored: Some(stored), ..side }),
+        _ => None,
+    }
+}
+
+/// Of floats, x86-64 selects only the lesser or the greater without a branch.
+fn has_quick_select(graph: &Graph, Condition { test, lhs, rhs }: Condition, a: Value, b: Value) -> bool {
+    match graph.repr(a) {
+        repr if repr.is_float() => test == Test::Less && [(lhs, rhs), (rhs, lhs)].contains(&(a, b)),
+        repr => repr.size() == size_of::<i32>(),
+    }
+}

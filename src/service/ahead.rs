@@ -22,8 +22,9 @@ impl Service {
     /// Compiles each function that has no code. One that does not verify is left to fail when it is called.
     pub(crate) fn compile_all(&self, linked: &Arc<Linked>, progress: Progress<'_>) -> io::Result<()> {
         let compile = |bodies: Vec<Result<Body, NoBody>>| {
-            let is_wanted =
-                |body: &Body| self.pipeline.mode != Mode::Interp && !body.version.heat.is_requested.swap(true, Relaxed);
+            let is_wanted = |body: &Body| {
+                self.pipeline.mode() != Mode::Interp && !body.version.heat.is_requested.swap(true, Relaxed)
+            };
             let jobs = bodies
                 .into_iter()
                 .flatten()

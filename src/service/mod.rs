@@ -107,10 +107,9 @@ impl Service {
     /// Gives a function the code that earlier runs have left for it. The very first call finds out if there is any.
     fn first_call(&self, version: &Version) {
         let body = version.body();
-        let Some(stored) = self.pipeline.store.of(&body.linked).filter(|_| has_stack_to_compile()) else { return };
-        let has_opened = stored.open(|| self.pipeline.host.processor.clone());
-        if !stored.is_empty() {
-            self.queue.iter().filter(|_| has_opened).for_each(|queue| queue.preload(body.linked.clone()));
+        let stored = has_stack_to_compile().then(|| self.pipeline.open_store(&body.linked)).flatten();
+        if let Some(stored) = stored.filter(|stored| !stored.is_empty()) {
+            self.queue.iter().filter(|_| stored.claim_preload()).for_each(|queue| queue.preload(body.linked.clone()));
             self.pipeline.load_stored(&body);
         }
     }
@@ -165,7 +164,7 @@ impl Executor for Service {
     }
 
     fn hot_loop_turns(&self) -> u32 {
-        if self.pipeline.mode == Mode::Tiered { self.pipeline.thresholds.loop_turns } else { u32::MAX }
+        if self.pipeline.mode() == Mode::Tiered { self.pipeline.thresholds.loop_turns } else { u32::MAX }
     }
 
     fn budget_spent(&self, version: &Version) {
@@ -174,7 +173,7 @@ impl Executor for Service {
         if is_first {
             self.first_call(version);
         }
-        match self.pipeline.mode {
+        match self.pipeline.mode() {
             Mode::Interp => heat.grant(u64::MAX),
             Mode::Jit => self.request_function(version, FIXED_COST),
             Mode::Tiered if is_first => heat.grant(threshold * FIXED_COST),
@@ -211,7 +210,7 @@ impl Executor for Service {
     }
 
     fn adapter_called(&self, adapter: Callee, version: &Version, calls: u32) {
-        let is_due = match self.pipeline.mode {
+        let is_due = match self.pipeline.mode() {
             Mode::Interp => false,
             // Nothing is precompiled for adapters, and in this mode a precompiled run is not to compile.
             Mode::Jit => {

@@ -39,18 +39,15 @@ pub(super) struct Compilers {
 }
 
 pub(super) struct Pipeline {
-    pub mode: Mode,
     pub thresholds: Thresholds,
     pub host: Compilers,
     /// For precompiled code.
     pub portable: Compilers,
-    optimises: bool,
     /// The functions whose graphs to print, for testing hlift itself: those with this in their name.
     printed: Option<String>,
     /// Whether to print a line for each piece of code, for the same.
     traces: bool,
     writes_perf_map: bool,
-    keeps_origins: bool,
     pub store: Store,
     pub stats: Mutex<CompileStats>,
 }
@@ -78,18 +75,19 @@ impl Pipeline {
             keeps_origins: config.is_sampled,
         };
         Pipeline {
-            mode: config.mode,
             thresholds,
             host: Compilers::new(Processor::host),
             portable: Compilers::new(Processor::baseline),
-            optimises: options.optimises,
             printed: std::env::var("HLIFT_INTERNAL_PRINT").ok(),
             traces: is_switched_on("TRACE"),
             writes_perf_map: config.perf_map,
-            keeps_origins: options.keeps_origins,
             store: Store::new(options, config.cache_dir, config.shares_code),
             stats: Mutex::default(),
         }
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        self.store.options.mode
     }
 
     fn timed<T>(&self, phase: fn(&mut CompileStats) -> &mut Duration, run: impl FnOnce() -> T) -> T {
@@ -108,8 +106,8 @@ impl Pipeline {
         Plan { stretch_end, tier, profile_use, trusts_observations, is_hasty }: Plan,
         finish: impl FnOnce(Lowered<'_>) -> Result<T, Bailout>,
     ) -> Result<(Optimised, T), Bailout> {
-        let (optimises, keeps_origins, has_rounding) =
-            (self.optimises, self.keeps_origins, compilers.processor.has_rounding());
+        let store::Options { optimises, keeps_origins, .. } = self.store.options;
+        let has_rounding = compilers.processor.has_rounding();
         let request = Request {
             body: body.clone(),
             unit,
@@ -173,7 +171,7 @@ impl Pipeline {
     }
 
     pub(super) fn open_store<'a>(&'a self, linked: &'a Linked) -> Option<Stored<'a>> {
-        self.store.of(linked).inspect(|stored| _ = stored.open(|| self.host.processor.clone()))
+        self.store.of(linked).inspect(|stored| stored.open(|| self.host.processor.clone()))
     }
 
     fn find_or_generate(&self, job: &Job, body: &Body) -> Result<(Compiled, Option<Source>), Bailout> {
@@ -184,18 +182,18 @@ impl Pipeline {
         {
             return Ok((code, Some(source)));
         }
-        let has_run = self.mode == Mode::Tiered && job.version.profile().at(0).is_reached();
-        let (start, payoff) = (Instant::now(), job.payoff());
+        let has_run = self.mode() == Mode::Tiered && job.version.profile().at(0).is_reached();
+        let trace = self.traces.then(|| (Instant::now(), job.payoff()));
         let plan = if has_run { job.plan(body, self.thresholds) } else { Plan::BLIND };
         let (code, assumptions) = self.generate(&self.host, body, job.unit, plan)?;
-        if self.traces {
+        if let Some((start, payoff)) = trace {
             let (name, tier, size, bytes) =
                 (name_of(body, job.unit), code.summary.tier, code.summary.size, code.artifact.size());
             let (old, time) = (job.replaces.as_ref().map(|old| old.summary.tier), start.elapsed().as_micros());
             eprintln!("{old:?} -> {tier:?}\t{time} us\t{size} opcodes\t{bytes} bytes\tpayoff {payoff:.2}\t{name}");
         }
         // Code that was made with no profile would keep later runs from gathering one.
-        if let Some(stored) = stored.filter(|_| has_run || self.mode == Mode::Jit) {
+        if let Some(stored) = stored.filter(|_| has_run || self.mode() == Mode::Jit) {
             stored.save(&code, &assumptions);
         }
         Ok((code, None))

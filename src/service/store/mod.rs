@@ -22,6 +22,7 @@ mod profile;
 mod spelling;
 
 use std::path::{Path, PathBuf};
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock, Weak};
 
@@ -61,7 +62,7 @@ pub(super) struct Options {
 
 /// A service's logs.
 pub(super) struct Store {
-    options: Options,
+    pub options: Options,
     folder: Option<Folder>,
     /// Absent if modules run only once.
     shared: Option<Mutex<Vec<SharedLog>>>,
@@ -75,6 +76,7 @@ type SharedLog = (Weak<Module>, bool, Arc<Log>);
 struct InRealm {
     cache: OnceLock<Option<Arc<Log>>>,
     precompiled: OnceLock<Arc<Log>>,
+    is_preloading: AtomicBool,
     identities: Identities,
     memo: Memo,
     /// The functions whose code has been looked for.
@@ -124,11 +126,9 @@ impl Stored<'_> {
         self.printer.speller.linked
     }
 
-    /// Opens the module's log in the cache, unless that has been done. Says whether it was this call that did.
-    pub(super) fn open(self, host: impl FnOnce() -> Processor) -> bool {
-        let mut is_first = false;
+    /// Opens the module's log in the cache, unless that has been done.
+    pub(super) fn open(self, host: impl FnOnce() -> Processor) {
         self.state.cache.get_or_init(|| {
-            is_first = true;
             let (module, is_reloadable) = (self.linked().module(), self.linked().is_reloadable());
             let Some(shared) = self.store.shared.as_ref().filter(|_| !self.linked().is_debuggable()) else {
                 return self.open_file(&host()).map(Arc::new);
@@ -142,7 +142,11 @@ impl Stored<'_> {
                 Some(log)
             })
         });
-        is_first
+    }
+
+    /// True only the first time, for whoever is to start [`Self::preload`].
+    pub(super) fn claim_preload(self) -> bool {
+        !self.state.is_preloading.swap(true, Relaxed)
     }
 
     fn open_file(self, host: &Processor) -> Option<Log> {

@@ -1,4 +1,3 @@
-//! also: debuggable
 // A new structure's fields are set in place, but only until something else may have moved them.
 typedef Point = {x:Int, y:Float, ?name:String};
 
@@ -41,7 +40,7 @@ class NewStructures {
 	// The structure may be old by the time that its last field is set.
 	static function slowToFill(n:Int):Float {
 		old[n % 50] = {first: [for (i in 0...20) "a" + i], last: [n]};
-		var sum = 0;
+		var sum = 0.0;
 		for (item in old) sum += item.last[0];
 		return sum;
 	}

@@ -1,8 +1,9 @@
-//! also: debuggable
 // Common cases are tested for ahead of the table, and what comes up late must still find its way.
 //! ir: small lacks switch
 //! ir: large has switch
 class Switches {
+	static var choices = [3, 3, 3, 5, 3, 0, 3, 2, 3, 7, -2, -1, 0, 1, 2, 3, 4, 5, 6, 7, 8];
+
 	static function small(n:Int):Float
 		return switch (n < 500 ? 0 : n % 5 - 1) {
 			case 0: 1;
@@ -11,7 +12,7 @@ class Switches {
 		}
 
 	static function large(n:Int):Float
-		return switch (n < 400 ? (n % 10 == 0 ? 5 : 3) : n % 11 - 2) {
+		return switch (choices[n < 400 ? n % 10 : n % 21]) {
 			case 0: n + 1;
 			case 1, 6: n * 3;
 			case 2: n * 5;

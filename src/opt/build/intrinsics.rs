@@ -40,6 +40,9 @@ impl Builder<'_> {
         let mut outcomes = match (native.name(), args) {
             ("higet", &[map, key]) if self.specialises() => self.find_in_int_map(map, key, Repr::I64),
             ("hiexists", &[map, key]) if self.specialises() => self.find_in_int_map(map, key, Repr::I32),
+            ("string_compare", &[text, literal, count]) if self.request.optimises => {
+                self.match_literal(text, literal, count)
+            }
             ("value_cast", &[value, ty]) if self.specialises() => self.cast_to_type(value, ty),
             ("bytes_compare16", &[a, b, count]) if self.specialises() => self.order_by_first_unit(a, b, count),
             _ => Outcomes::new(),
@@ -88,7 +91,6 @@ impl Builder<'_> {
                 let size = self.ins.graph.as_integer(size).filter(|size| (1..=8 * MAX_INLINE_LENGTH).contains(size))?;
                 self.allocate(Storage::Heap(gc::Kind::Data), size as usize, None, &[])
             }
-            ("string_compare", &[text, literal, count]) => self.match_literal(text, literal, count)?,
             ("alloc_array", &[element, length]) => self.new_array(element, length)?,
             _ => return None,
         })

@@ -1,16 +1,16 @@
 //! Comparing strings, which is built inline where one of them is a short literal.
 
 use super::Builder;
-use super::emitter::{EVEN, Outcomes};
+use super::emitter::{Check, EVEN, Outcomes};
 use crate::bytecode::Op;
 use crate::opt::helpers;
-use crate::opt::ir::{Binary, Test, Value};
+use crate::opt::ir::{Binary, Inst, Test, Value};
 use crate::opt::memory::{Access, Effects, Region, Slot};
 use crate::platform::Class as Repr;
 use crate::runtime::Type;
 
 /// The most units that are compared inline.
-const MAX_INLINE_LENGTH: u64 = 16;
+const MAX_INLINE_LENGTH: i32 = 16;
 /// The odds that two strings which are put in order differ in their first unit.
 const DIFFERS_AT_ONCE: f32 = 0.6;
 
@@ -26,23 +26,21 @@ impl Builder<'_> {
         self.outcome_when(&mut outcomes, !self.ins.equal(count, other_count), EVEN, |this| this.ins.int(0));
         let count = if self.ins.graph.is_constant(count) { count } else { other_count };
         let (a, b) = (read(self, a, bytes), read(self, b, bytes));
-        let is_same = match self.difference(a, b, count) {
-            Some(difference) => {
-                let is_none = self.ins.is_zero(difference);
-                self.ins.truth(is_none)
+        let is_same = match self.ins.graph.as_integer(count).map(|count| count as i32) {
+            Some(count @ 0..=MAX_INLINE_LENGTH) => {
+                let is_same = self.have_same_units(a, b, count);
+                self.ins.truth(is_same)
             }
-            None => self.call_helper(helpers::same_text(), &[a, b, count], Effects::Reads, Repr::I32),
+            _ => self.call_helper(helpers::same_text(), &[a, b, count], Effects::Reads, Repr::I32),
         };
         outcomes.extend(self.ins.only(is_same));
         outcomes
     }
 
-    /// A number that is zero only if `count` units are the same at two addresses, if that count is small and known.
-    pub(super) fn difference(&mut self, a: Value, b: Value, count: Value) -> Option<Value> {
-        let count = self.ins.graph.as_constant(count).filter(|&count| count <= MAX_INLINE_LENGTH)?;
+    fn have_same_units(&mut self, a: Value, b: Value, count: i32) -> Check {
         let (size, mut difference) = (count as usize * size_of::<u16>(), self.ins.null());
         let Some(repr) = [Repr::I64, Repr::I32, Repr::U16].into_iter().find(|repr| repr.size() <= size) else {
-            return Some(difference);
+            return self.ins.is_zero(difference);
         };
         for offset in (0..size).step_by(repr.size()) {
             // The last load overlaps the one before it, so that none reads past the end.
@@ -52,18 +50,26 @@ impl Builder<'_> {
             let bits = self.ins.word_of(bits);
             difference = self.ins.binary(Binary::Or, difference, bits);
         }
-        Some(difference)
+        self.ins.is_zero(difference)
     }
 
-    /// What `string_compare` gives where a `switch` tests for a literal.
-    pub(super) fn match_literal(&mut self, text: Value, literal: Value, count: Value) -> Option<Value> {
-        let is_literal = self.ins.graph.is_constant(literal) && self.ins.graph.as_constant(literal).is_none();
-        if !is_literal || !self.facts.element_buffers.contains(&text) || !self.is_only_tested_for_zero() {
-            return None;
+    /// Stands in for `string_compare` where a `switch` tests for a literal, and goes on for any other use.
+    pub(super) fn match_literal(&mut self, text: Value, literal: Value, count: Value) -> Outcomes {
+        let (body, mut outcomes) = (self.frame.body.clone(), Outcomes::new());
+        // Haxe has just compared the count with the literal's length, so `simplify` will remove this test of it.
+        if let [.., Op::Int { value, .. }, Op::JNotEq { .. }, _, _] = body.function().ops[..self.frame.at as usize]
+            && let length @ 0..=MAX_INLINE_LENGTH = body.linked.module().ints[value.index()]
+            && matches!(self.ins.graph[literal], Inst::Address(_))
+            && self.facts.element_buffers.contains(&text)
+            && self.is_only_tested_for_zero()
+        {
+            let expected = self.ins.int(length);
+            self.outcome_when(&mut outcomes, self.ins.equal(count, expected), 1.0, |this| {
+                let is_same = this.have_same_units(text, literal, length);
+                this.ins.truth(!is_same)
+            });
         }
-        let difference = self.difference(text, literal, count)?;
-        let is_same = self.ins.is_zero(difference);
-        Some(self.ins.truth(!is_same))
+        outcomes
     }
 
     /// Whether the result of the current call is compared with zero at once, and then never read again.

@@ -44,6 +44,7 @@ mod link;
 mod natives;
 mod opt;
 mod platform;
+mod profile;
 mod reload;
 mod runtime;
 mod service;
@@ -66,6 +67,7 @@ pub use host::{
     Module, Number, Object, Parameters, PreparedReload, Reader, Result, StackFrame, ToHaxe, Value, WeakObject, Writer,
     heap,
 };
+pub use profile::{Profile, Profiler};
 pub use reload::{ReloadReport, ReloadRules};
 pub use runtime::Capability;
 pub use service::{CompileStats, Mode};

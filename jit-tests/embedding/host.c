@@ -155,6 +155,16 @@ int main(int count, char **files) {
     FAILS(HLIFT_ERROR_EXIT, "3", error);
     MUST(hlift_set_deadline(game, 0.02));
     FAILS(HLIFT_ERROR_DEADLINE_PASSED, "", call("Script.stall", "s:v", text("loop"), none, NULL));
+    hlift_profile *profile = NULL;
+    for (int attempt = 0; attempt < 500 && !profile; attempt++) {
+        hlift_profiler *profiler;
+        MUST(hlift_profiler_start(1000, &profiler));
+        MUST(hlift_set_deadline(game, 0.05));
+        FAILS(HLIFT_ERROR_DEADLINE_PASSED, "", call("Script.stall", "s:v", text("loop"), none, NULL));
+        profile = hlift_profiler_finish(profiler);
+    }
+    CHECK(profile && strstr(hlift_profile_summary(profile), "Script.stall") && *hlift_profile_speedscope(profile) == '{');
+    hlift_profile_free(profile);
     MUST(hlift_set_deadline(game, -1));
 
     uint64_t figure;

@@ -70,6 +70,11 @@ extern "C" fn hlift_config_perf_map(config: &mut Config, perf_map: bool) {
 }
 
 #[unsafe(no_mangle)]
+extern "C" fn hlift_config_profiled(config: &mut Config, is_profiled: bool) {
+    *config = config.clone().profiled(is_profiled);
+}
+
+#[unsafe(no_mangle)]
 extern "C" fn hlift_engine_new(config: Option<&Config>) -> Box<Engine> {
     Box::new(Engine::new(config.cloned().unwrap_or_default()))
 }

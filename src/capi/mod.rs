@@ -13,6 +13,7 @@ mod macros;
 mod members;
 mod objects;
 mod pointers;
+mod profiling;
 mod reloading;
 mod values;
 mod watching;

@@ -5,7 +5,7 @@ use std::path::{self, Path};
 
 use super::console::{complain, show};
 use super::error::{Result, in_file};
-use super::stacks::file_for;
+use super::profile::file_for;
 use crate::platform::signals;
 use crate::{host, snapshot};
 

@@ -5,13 +5,12 @@
 //! | File | Does |
 //! |---|---|
 //! | `run` | Runs a module as the process's one program. |
-//! | `report`, `profile`, `allocations`, `heap` | Measure it, and `at_exit` writes their reports however it ends. |
+//! | `report`, `profile`, `heap` | Measure it, and `at_exit` writes their reports however it ends. |
 //! | `reloading`, `watch` | Reload it when its file changes, and rebuild that file when a source changes. |
 //! | `dap` | Serves an editor's debugger, and lets one attach. |
 //! | `inspect` | `check`, `dump`, `precompile` and `assemble`, which run nothing. |
 //! | `bundle` | Writes an executable that holds a module, and finds that module again. |
 
-mod allocations;
 mod arguments;
 mod at_exit;
 mod bundle;
@@ -24,8 +23,6 @@ mod profile;
 mod reloading;
 mod report;
 mod run;
-mod speedscope;
-mod stacks;
 mod watch;
 
 use std::process::ExitCode;

@@ -19,7 +19,7 @@ use super::error::{Result, in_file};
 use super::reloading::{self, WatchedFile};
 use super::report::{StartUp, print_stats};
 use super::watch::{Feed, Session};
-use super::{allocations, heap, profile};
+use super::{heap, profile};
 use crate::bytecode::Module;
 use crate::link::{Options, Program, STACK_SIZE, Supervisor};
 use crate::natives::std::output;
@@ -70,10 +70,10 @@ pub(super) fn start(run: Run, feed: Option<Feed>) -> Result {
             at_exit::add(move || print_stats(start_up, begun.elapsed(), service.stats()))?;
         }
         if let Some(rate) = samples_per_second {
-            at_exit::add(profile::start(rate, &file)?)?;
+            at_exit::add(profile::of_time(rate, &file)?)?;
         }
         if run.samples_allocations {
-            at_exit::add(allocations::start(&file)?)?;
+            at_exit::add(profile::of_allocations(&file)?)?;
         }
         if let Some(path) = &run.heap_snapshot {
             at_exit::add(heap::start(path.as_deref(), &file)?)?;

@@ -41,6 +41,12 @@ impl Config {
         Config(service::Config { cache_dir: service::default_cache_dir(), ..self.0 })
     }
 
+    /// Whether compiled code keeps the source line of every instruction, for a [`Profiler`](crate::Profiler).
+    /// Such code has its own place in the cache, and precompiled code must have been made with the same choice.
+    pub fn profiled(self, is_sampled: bool) -> Config {
+        Config(service::Config { is_sampled, ..self.0 })
+    }
+
     /// Whether to name compiled functions for Linux `perf`.
     pub fn perf_map(self, perf_map: bool) -> Config {
         Config(service::Config { perf_map, ..self.0 })

@@ -1,26 +1,23 @@
-//! `--profile-allocations`: which lines allocate, and how much.
+//! Which lines allocate, and how much.
 //!
 //! The collector picks allocations at random, and the thread that makes one sends its stack here. Each frame is a call
 //! site, so the flame graph also tells which of a function's lines led to an allocation further in.
 
-use std::path::Path;
 use std::sync::mpsc;
 use std::{io, thread};
 
 use rustc_hash::FxHashMap;
 
-use super::console::complain;
-use super::speedscope::{Profile, Unit};
-use super::stacks::{Frame, Stacks, file_for, short_position};
+use super::speedscope::{self, Unit};
+use super::stacks::{Frame, Profile, Stacks, short_position};
 use crate::gc;
 use crate::runtime::{MAX_TRACE_LENGTH, Symbol, Thread, stdlib};
 
 const TOP_SITES: usize = 15;
 const MB: f64 = (1 << 20) as f64;
 
-/// Starts sampling, and gives what ends it and reports.
-pub(super) fn start(module: &Path) -> io::Result<impl FnOnce() + Send + use<>> {
-    let file = file_for(module, "allocations.speedscope.json")?;
+/// Starts sampling, and gives what ends it. There is no profile if nothing was sampled.
+pub(crate) fn sample_allocations() -> io::Result<impl FnOnce() -> Option<Profile> + Send> {
     // The allocating thread may hold the locks that naming a frame takes, so another does that. `None` ends it.
     let (sender, samples) = mpsc::channel::<Option<(Vec<Symbol>, f64)>>();
     let recorder = thread::Builder::new().name("hlift-profiler".into()).spawn(move || {
@@ -39,13 +36,13 @@ pub(super) fn start(module: &Path) -> io::Result<impl FnOnce() + Send + use<>> {
     });
     Ok(move || {
         stop.send(None).ok();
-        let Ok((stacks, bytes)) = recorder.join() else { return };
-        if bytes.is_empty() {
-            return complain("there is no profile of allocations, since the program made too few to be sampled");
-        }
+        let (stacks, bytes) = recorder.join().ok().filter(|(_, bytes)| !bytes.is_empty())?;
         let (samples, summary) = (stacks.stacks.iter().map(Vec::as_slice).collect(), top_sites(&stacks, &bytes));
         let weights = bytes.into_iter().map(f64::round).collect();
-        stacks.publish(vec![Profile::new("Allocations".into(), Unit::Bytes, samples, weights)], &file, &summary);
+        Some(
+            stacks
+                .profile(vec![speedscope::Profile::new("Allocations".into(), Unit::Bytes, samples, weights)], summary),
+        )
     })
 }
 

@@ -1,13 +1,29 @@
-//! What the profilers share: interned frames and stacks, and the speedscope file that they end up in.
+//! What the profilers share: interned frames and stacks, and the [`Profile`] that they end up in.
 
 use std::hash::Hash;
-use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use rustc_hash::FxHashMap;
 
-use super::console::complain;
 use super::speedscope;
+
+/// What a [`Profiler`](super::Profiler) has found.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    summary: String,
+    speedscope: String,
+}
+
+impl Profile {
+    /// A table for people, of the functions that count most.
+    pub fn summary(&self) -> &str {
+        &self.summary
+    }
+
+    /// Every sample, as JSON that speedscope shows as a flame graph.
+    pub fn speedscope(&self) -> &str {
+        &self.speedscope
+    }
+}
 
 /// A box in the flame graph.
 #[derive(Clone, Default, PartialEq, Eq, Hash)]
@@ -58,21 +74,12 @@ impl<S: Eq + Hash> Stacks<S> {
         })
     }
 
-    /// Writes profiles of these stacks to a file, and prints where that is and a summary.
-    pub(super) fn publish(&self, profiles: Vec<speedscope::Profile<'_>>, file: &Path, summary: &str) {
+    pub(super) fn profile(&self, tracks: Vec<speedscope::Profile<'_>>, summary: String) -> Profile {
         let frames = self.frames.iter().map(|Frame { name, position, .. }| {
             let (file, line) = position.as_ref().map(|(file, line)| (file.as_str(), *line)).unzip();
             speedscope::Frame { name, file, line }
         });
-        let json = serde_json::to_vec(&speedscope::File::new(frames.collect(), profiles));
-        match json.map_err(io::Error::from).and_then(|json| fs::write(file, json)) {
-            Ok(()) => complain(format_args!("the profile is in {}\n{summary}", file.display())),
-            Err(error) => complain(format_args!("{}: {error}\n{summary}", file.display())),
-        }
+        let json = serde_json::to_string(&speedscope::File::new(frames.collect(), tracks));
+        Profile { summary, speedscope: json.expect("it has no map, and nothing else can fail") }
     }
-}
-
-/// A file in the current folder that is named after the module. The path is absolute, since the program may leave.
-pub(super) fn file_for(module: &Path, extension: &str) -> io::Result<PathBuf> {
-    std::path::absolute(Path::new(module.file_name().unwrap_or_default()).with_extension(extension))
 }

@@ -1,11 +1,9 @@
-//! `--profile`: a sampling profiler.
+//! Where the time goes.
 //!
 //! A background thread takes the stack of every running Haxe thread at a fixed rate, and weighs each sample by the time
-//! since the last. Frames and stacks are interned, so a sample is only an index and a weight. At exit the profile is
-//! written in speedscope's format, and summed into a table of the functions that took longest.
+//! since the last. Frames and stacks are interned, so a sample is only an index and a weight.
 
 use std::num::NonZeroU32;
-use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -13,9 +11,8 @@ use std::{io, thread};
 
 use rustc_hash::FxHashMap;
 
-use super::console::complain;
 use super::speedscope::{self, Unit};
-use super::stacks::{Frame, Stacks, file_for, short_position};
+use super::stacks::{Frame, Profile, Stacks, short_position};
 use crate::runtime::{Call, Sample, Thread, foreign_function_name, stdlib};
 
 const COLLECTOR: &str = "(garbage collector)";
@@ -29,38 +26,50 @@ struct Track {
     samples: Vec<(usize, f64)>,
 }
 
-struct Profile {
+struct Samples {
     stacks: Stacks<Sample>,
     tracks: Vec<Track>,
 }
 
-/// Starts sampling, and gives what ends it and reports.
-pub(super) fn start(rate: NonZeroU32, module: &Path) -> io::Result<impl FnOnce() + Send + use<>> {
-    let file = file_for(module, "speedscope.json")?;
-    let (stop, stopped) = mpsc::channel::<()>();
-    let sampler = thread::Builder::new().name("hlift-profiler".into()).spawn(move || {
-        let (mut profile, interval, mut last) = (
-            Profile { stacks: Stacks::new(), tracks: Vec::new() },
-            Duration::from_secs(1) / rate.get(),
-            Instant::now(),
-        );
-        while stopped.recv_timeout(interval.saturating_sub(last.elapsed())) == Err(RecvTimeoutError::Timeout) {
-            let elapsed = std::mem::replace(&mut last, Instant::now()).elapsed();
-            Thread::all().iter().for_each(|thread| profile.sample(thread, elapsed));
-        }
-        profile
-    })?;
-    Ok(move || {
-        drop(stop);
-        let Ok(profile) = sampler.join() else { return };
-        if profile.tracks.is_empty() {
-            return complain("there is no profile, since the program ran too briefly to be sampled");
-        }
-        profile.stacks.publish(profile.by_thread(), &file, &profile.top_functions());
-    })
+/// Samples the Haxe code of every instance, on all threads. Time in which a thread waits or is outside Haxe does not count.
+///
+/// Inlined functions and lines are told exactly only if the engine has [`Config::profiled`](crate::Config::profiled).
+/// Dropping it ends the sampling.
+#[derive(Debug)]
+#[must_use]
+pub struct Profiler {
+    stop: mpsc::Sender<()>,
+    sampler: thread::JoinHandle<Samples>,
 }
 
-impl Profile {
+impl Profiler {
+    /// Starts a thread that takes the samples.
+    ///
+    /// # Errors
+    /// If the system cannot start a thread.
+    pub fn start(samples_per_second: NonZeroU32) -> io::Result<Profiler> {
+        let ((stop, stopped), interval) = (mpsc::channel(), Duration::from_secs(1) / samples_per_second.get());
+        let sampler = thread::Builder::new().name("hlift-profiler".into()).spawn(move || {
+            let (mut samples, mut last) = (Samples { stacks: Stacks::new(), tracks: Vec::new() }, Instant::now());
+            while stopped.recv_timeout(interval.saturating_sub(last.elapsed())) == Err(RecvTimeoutError::Timeout) {
+                let elapsed = std::mem::replace(&mut last, Instant::now()).elapsed();
+                Thread::all().iter().for_each(|thread| samples.sample(thread, elapsed));
+            }
+            samples
+        })?;
+        Ok(Profiler { stop, sampler })
+    }
+
+    /// Ends the sampling. There is no profile if no sample found Haxe code running.
+    pub fn finish(self) -> Option<Profile> {
+        drop(self.stop);
+        // The panic hook has printed any failure.
+        let samples = self.sampler.join().ok().filter(|samples| !samples.tracks.is_empty())?;
+        Some(samples.stacks.profile(samples.by_thread(), samples.top_functions()))
+    }
+}
+
+impl Samples {
     fn sample(&mut self, thread: &Arc<Thread>, elapsed: Duration) {
         let Some(sample) = thread.sample() else { return };
         let stack = self.stacks.intern(sample, frames_of);

@@ -32,6 +32,7 @@ pub fn trials() -> Vec<Trial> {
         carries_code_to_another_base,
         a_bundle_can_be_the_base,
         mistakes_leave_no_file,
+        only_a_plain_file_is_replaced,
         libraries_are_copied,
         windows_look,
         signing
@@ -207,6 +208,27 @@ fn mistakes_leave_no_file(folder: &Folder) -> Result {
         let Outcome { status, stderr, .. } = folder.run(hlift().args(["bundle", "main.hl"]).args(args), "", TIMEOUT)?;
         assert!(status.code() == Some(1) && stderr.contains(reason), "{args:?}: {status}: {stderr}");
         assert!(!folder.join("game.exe").exists(), "{args:?}");
+    }
+    Ok(())
+}
+
+fn only_a_plain_file_is_replaced(folder: &Folder) -> Result {
+    build(folder, PROGRAM)?;
+    fs::create_dir(folder.join("folder"))?;
+    let mut outputs = vec!["folder"];
+    #[cfg(unix)]
+    if !target::is_windows() {
+        fs::write(folder.join("game"), "")?;
+        std::os::unix::fs::symlink("game", folder.join("link"))?;
+        text(folder, &["bundle", "main.hl", "-o", "link"])?;
+        assert!(folder.join("link").is_symlink());
+        assert_eq!(play(folder, "game", &[])?, OUTPUT);
+        folder.step(Command::new("mkfifo").arg("pipe"))?;
+        outputs.push("pipe");
+    }
+    for output in outputs {
+        let Outcome { stderr, .. } = folder.run(hlift().args(["bundle", "main.hl", "-o", output]), "", TIMEOUT)?;
+        assert!(stderr.contains("it is not a plain file") && !folder.join(output).is_file(), "{output}: {stderr}");
     }
     Ok(())
 }

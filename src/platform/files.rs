@@ -26,8 +26,13 @@ pub(crate) struct Status {
     pub(crate) mode: u32,
 }
 
-/// Writes a file so that a reader sees the old one or the new one, never a part.
+/// Writes a file so that a reader sees the old one or the new one, never a part. A link to it stays a link.
 pub(crate) fn replace(file: &Path, write: impl FnOnce(&mut File) -> io::Result<()>) -> io::Result<()> {
+    // Renaming would put a plain file in the place of a device or a pipe.
+    if file.metadata().is_ok_and(|old| !old.is_file()) {
+        return Err(io::Error::other("it is not a plain file"));
+    }
+    let file = &if file.is_symlink() && file.exists() { file.canonicalize()? } else { file.into() };
     let folder = file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
     let mut partial = tempfile::Builder::new().make_in(folder, |name| File::create_new(name))?;
     write(partial.as_file_mut())?;

@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::Path;
 
+use super::limits::{Resource, soft_limit};
 use crate::platform::files::Status;
 
 pub(crate) fn status(file: &Metadata) -> Status {
@@ -56,8 +57,5 @@ pub(crate) fn make_executable(file: &std::fs::File) -> io::Result<()> {
 
 /// The largest file that this process may write. `ulimit -f` sets that, and the system kills a process that goes past it.
 pub(crate) fn size_limit() -> u64 {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `limit` is valid for writing.
-    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
-    limit.rlim_cur
+    soft_limit(Resource::FileSize).unwrap_or(u64::MAX)
 }

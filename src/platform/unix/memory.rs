@@ -5,6 +5,7 @@ use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use super::limits::{Resource, soft_limit};
 use crate::platform::Usage;
 
 /// What may be done with a range of pages.
@@ -139,10 +140,7 @@ pub(crate) fn physical_memory() -> usize {
 
 /// The most address space that this process may hold, in bytes, if `ulimit -v` has set that.
 pub(crate) fn address_space_limit() -> Option<usize> {
-    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `limit` is valid for writing.
-    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
-    (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as usize)
+    soft_limit(Resource::AddressSpace).map(|bytes| bytes as usize)
 }
 
 /// If address space is scarce, has threads share `malloc`'s arenas. glibc would reserve 64 MB for each thread's own.

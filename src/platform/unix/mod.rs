@@ -24,4 +24,5 @@ pub(super) mod write_watch;
 
 #[cfg(target_os = "linux")]
 mod interrupted_call;
+mod limits;
 mod signal_chain;

@@ -8,6 +8,7 @@ use std::io;
 use std::ops::Range;
 use std::panic::{self, AssertUnwindSafe};
 
+use super::limits::{Resource, soft_limit};
 use crate::platform::{Reservation, Usage, address_space_limit, page_size, reserve};
 
 /// Under `ulimit -v`, how many stacks of each kind would fit in the limit.
@@ -34,10 +35,7 @@ pub(crate) fn thread_stack_size(wanted: usize) -> usize {
 
 fn affordable_size(wanted: usize, stacks_per_limit: usize) -> usize {
     let Some(limit) = address_space_limit() else { return wanted };
-    let mut usual = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: `usual` is valid for writing.
-    unsafe { libc::getrlimit(libc::RLIMIT_STACK, &mut usual) };
-    let usual = if usual.rlim_cur == libc::RLIM_INFINITY { FALLBACK_STACK_BYTES } else { usual.rlim_cur as usize };
+    let usual = soft_limit(Resource::Stack).map_or(FALLBACK_STACK_BYTES, |bytes| bytes as usize);
     wanted.min((limit / stacks_per_limit).max(usual).max(MIN_STACK_BYTES))
 }
 

@@ -9,13 +9,16 @@ use std::process::Command;
 use std::time::{Duration, Instant};
 
 use hlift::{Engine, FromHaxe, HaxeType, Instance, Module, Reader, ToHaxe, Writer};
-use mlua::{Function, Lua, Table};
+use mlua::{Function, Lua, RegistryKey, Table};
 
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error>>;
 
 const ROUNDS: usize = 300;
-/// How many calls, accesses or entities there are in a round. With LuaJIT, mlua cannot hold 10,000 tables directly.
-const COUNT: i32 = 5_000;
+/// How many calls, accesses or entities there are in a round.
+const COUNT: i32 = 10_000;
+/// With LuaJIT, mlua cannot hold that many tables directly. So entities are in its registry, and those whose fields
+/// the host reads take two turns each.
+const HELD: usize = COUNT as usize / 2;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Vec3(f32, f32, f32);
@@ -98,17 +101,27 @@ fn main() -> Result {
     let (new, new_table) = (game.constructor::<()>("Entity")?, function("new_entity")?);
     let mut objects = (0..COUNT).map(|_| Ok((new.call(&game, ())?, Vec3::default()))).collect::<Result<Vec<_>>>()?;
     let mut tables =
-        (0..COUNT).map(|_| Ok((new_table.call::<Table>(())?, Vec3::default()))).collect::<Result<Vec<_>>>()?;
+        (0..COUNT).map(|_| Ok((new_table.call::<RegistryKey>(())?, Vec3::default()))).collect::<Result<Vec<_>>>()?;
+    let held = tables[..HELD].iter().map(|(key, _)| lua.registry_value(key)).collect::<mlua::Result<Vec<Table>>>()?;
+    let twice = || (0..HELD).chain(0..HELD);
     let [x, y, z] = [game.field::<f32>("Entity.x")?, game.field("Entity.y")?, game.field("Entity.z")?];
     race(
         "Reading a field and writing it",
-        || objects.iter().try_for_each(|(entity, _)| x.set(&game, entity, x.get(&game, entity)? + 1.0)),
-        || tables.iter().try_for_each(|(entity, _)| entity.raw_set(&x_key, entity.raw_get::<f32>(&x_key)? + 1.0)),
+        || twice().map(|at| &objects[at].0).try_for_each(|entity| x.set(&game, entity, x.get(&game, entity)? + 1.0)),
+        || {
+            twice()
+                .map(|at| &held[at])
+                .try_for_each(|entity| entity.raw_set(&x_key, entity.raw_get::<f32>(&x_key)? + 1.0))
+        },
     )?;
     race(
         "The same by name",
-        || objects.iter().try_for_each(|(entity, _)| entity.set(&game, "x", entity.get::<f32>(&game, "x")? + 1.0)),
-        || tables.iter().try_for_each(|(entity, _)| entity.raw_set("x", entity.raw_get::<f32>("x")? + 1.0)),
+        || {
+            twice()
+                .map(|at| &objects[at].0)
+                .try_for_each(|entity| entity.set(&game, "x", entity.get::<f32>(&game, "x")? + 1.0))
+        },
+        || twice().map(|at| &held[at]).try_for_each(|entity| entity.raw_set("x", entity.raw_get::<f32>("x")? + 1.0)),
     )?;
 
     let (ours, theirs) = (game.method::<(f32, f32, f32), f32>("Entity.step")?, function("step")?);
@@ -127,7 +140,7 @@ fn main() -> Result {
     )?;
 
     let (ours, theirs) = (game.method::<(Vec3,), Vec3>("Entity.move")?, function("move")?);
-    let move_table = |entity: &Table, Vec3(x, y, z)| {
+    let move_table = |entity: &RegistryKey, Vec3(x, y, z)| {
         let from = lua.create_table_with_capacity(0, 3)?;
         [(&x_key, x), (&y_key, y), (&z_key, z)].into_iter().try_for_each(|(key, value)| from.raw_set(key, value))?;
         let to: Table = theirs.call((entity, from))?;

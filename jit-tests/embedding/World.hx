@@ -112,6 +112,8 @@ class World {
 		return heroes[0].name.length;
 	}
 
+	static function create(type:Class<Dynamic>, args:Array<Dynamic>):Dynamic return Type.createInstance(type, args);
+
 	static function reflect(object:Dynamic, name:String, value:Dynamic) Reflect.setField(object, name, value);
 
 	static function describe(shape:Shape) return shape == Point ? "the point" : Std.string(shape);

@@ -249,7 +249,7 @@ fn collect_stopped(Tracer { marker, checker }: &mut Tracer, mutators: &[&Mutator
         heap.sweep(if reason == Reason::Full { usize::MAX } else { SWEEP_IN_PAUSE });
     }
     pacer.swept(heap.old_bytes());
-    stats::record_collection(cycle_complete, work.survivors.promoted);
+    stats::record_collection(cycle_complete, work.survivors);
 }
 
 /// Decides, as a pause begins, whether the cycle that is under way goes on.

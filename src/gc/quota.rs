@@ -77,7 +77,8 @@ impl Quota {
     }
 
     fn surely_fits(&self, bytes: usize) -> bool {
-        let (young, promoted) = (HEAP.lock().young_bytes(), stats::promoted_bytes());
+        let new = HEAP.lock().young_bytes();
+        let (young, promoted) = (new + stats::aged_bytes(), stats::promoted_bytes());
         let mut account = self.account.lock();
         let growth = account.allocated_since.min(promoted.saturating_sub(account.promoted_then) + young) + bytes;
         // Some slack keeps traces apart, and lets a handler run. An owner that has used that up twice gets no more.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 
 use super::heap::HEAP;
+use super::mark::Survivors;
 use super::mutator::Mutator;
 
 /// What the collector has done in this process.
@@ -35,6 +36,7 @@ pub(crate) struct Pauses {
 #[derive(Default)]
 struct Counters {
     promoted_bytes: usize,
+    aged_bytes: usize,
     young_collections: u64,
     old_collections: u64,
     pauses: Pauses,
@@ -42,9 +44,10 @@ struct Counters {
 
 static COUNTERS: std::sync::LazyLock<Mutex<Counters>> = std::sync::LazyLock::new(Mutex::default);
 
-pub(super) fn record_collection(ended_cycle: bool, promoted_bytes: usize) {
+pub(super) fn record_collection(ended_cycle: bool, survivors: Survivors) {
     let mut counters = COUNTERS.lock();
-    counters.promoted_bytes += promoted_bytes;
+    counters.promoted_bytes += survivors.promoted;
+    counters.aged_bytes = survivors.aged;
     counters.young_collections += 1;
     counters.old_collections += u64::from(ended_cycle);
 }
@@ -52,6 +55,11 @@ pub(super) fn record_collection(ended_cycle: bool, promoted_bytes: usize) {
 /// How many bytes have ever survived to become old.
 pub(super) fn promoted_bytes() -> usize {
     COUNTERS.lock().promoted_bytes
+}
+
+/// How many bytes survived the last collection and stayed young.
+pub(super) fn aged_bytes() -> usize {
+    COUNTERS.lock().aged_bytes
 }
 
 pub(super) fn young_collections() -> u64 {

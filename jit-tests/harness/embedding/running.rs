@@ -4,7 +4,7 @@ use std::io::Read;
 use std::sync::mpsc;
 use std::time::{Duration, Instant};
 
-use hlift::{Bytes, Capability, Config, Engine, ErrorKind, Instance, Mode, Module};
+use hlift::{Bytes, Capability, Config, Engine, ErrorKind, Instance, Mode, Module, Profiler};
 
 use super::world::{Build, both, builder, call, message, module, start};
 use crate::{Result, root};
@@ -19,6 +19,7 @@ tests![
     what_the_host_holds_does,
     standard_error_has_a_sink,
     a_host_precompiles_for_itself,
+    a_host_profiles_its_scripts,
     an_interrupt_can_end_the_programs_threads,
     so_can_a_deadline,
 ];
@@ -67,7 +68,6 @@ fn native_libraries_can_be_denied(engine: &Engine) -> Result {
     Ok(builder(engine).deny(Capability::NativeLibraries).build(&module(Build::First)?).map(drop)?)
 }
 
-/// Tests share the heap, and a stale word of another instance can hide a block from the limit. So they go far past it.
 fn limited(engine: &Engine) -> Result<Instance> {
     Ok(builder(engine).memory_limit(4 << 20).build(&module(Build::First)?)?)
 }
@@ -76,7 +76,7 @@ fn memory_is_limited_for_each_instance(engine: &Engine) -> Result {
     let (game, other) = (limited(engine)?, start(engine)?);
     assert_eq!(call::<_, String>(&other, "hoard", (12,))?, "");
     assert_eq!(call::<_, String>(&game, "hoard", (2,))?, "");
-    assert_eq!(call::<_, String>(&game, "hoard", (32,))?, "Out of memory");
+    assert_eq!(call::<_, String>(&game, "hoard", (6,))?, "Out of memory");
     Ok(())
 }
 
@@ -88,9 +88,23 @@ fn garbage_does_not_count_against_the_limit(engine: &Engine) -> Result {
 
 fn what_the_host_holds_does(engine: &Engine) -> Result {
     let game = limited(engine)?;
-    let blocks: hlift::Result<Vec<_>> = (0..32).map(|_| game.new_object(Bytes(vec![0; 1 << 20]))).collect();
+    let blocks: hlift::Result<Vec<_>> = (0..6).map(|_| game.new_object(Bytes(vec![0; 1 << 20]))).collect();
     assert_eq!(message(blocks), "Out of memory");
     Ok(())
+}
+
+fn a_host_profiles_its_scripts(engine: &Engine) -> Result {
+    let game = start(engine)?;
+    // On a busy machine the sampler may miss a call.
+    for _ in 0..500 {
+        let profiler = Profiler::start(1000.try_into()?)?;
+        call::<_, i32>(&game, "churn", (20_000,))?;
+        if let Some(profile) = profiler.finish().filter(|profile| profile.speedscope().contains("World.churn")) {
+            assert!(profile.summary().starts_with("  self  total"), "{}", profile.summary());
+            return Ok(serde_json::from_str::<serde_json::Value>(profile.speedscope()).map(drop)?);
+        }
+    }
+    Err("no sample found the function".into())
 }
 
 fn a_host_precompiles_for_itself(_: &Engine) -> Result {

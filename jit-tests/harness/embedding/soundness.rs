@@ -15,6 +15,7 @@ tests![
     a_careless_cast_passes_until_the_host_gives_an_object,
     the_librarys_internals_cannot_be_written,
     nor_can_they_through_reflection,
+    nor_can_bytes_be_given_a_false_length,
     nor_can_its_classes_be_made_from_fields,
     its_other_fields_can_be_written,
     its_unchecked_functions_cannot_be_called,
@@ -79,6 +80,15 @@ fn nor_can_they_through_reflection(engine: &Engine) -> Result {
     let game = start(engine)?;
     assert_eq!(message(call::<_, ()>(&game, "reflect", ("abc", "length", 1 << 30))), "Can't write a field of String");
     call::<_, ()>(&game, "reflect", (game.construct("Rock", ())?, "weight", 2))?;
+    Ok(())
+}
+
+fn nor_can_bytes_be_given_a_false_length(engine: &Engine) -> Result {
+    let game = start(engine)?;
+    let create = |class, args: Vec<Value>| call::<_, Object>(&game, "create", (game.class_object(class)?, args));
+    let forged = create("haxe.io.Bytes", vec![Value::Null, Value::Int(1 << 30)]);
+    assert_eq!(message(forged), "Can't create an instance of haxe.io.Bytes");
+    assert_eq!(create("StringBuf", Vec::new())?.call::<_, String>(&game, "toString", ())?, "");
     Ok(())
 }
 

@@ -4,6 +4,7 @@
 
 use crate::natives::abi::{Native, Ref, natives};
 use crate::natives::terminated::Utf16Text;
+use crate::runtime::stdlib::StdClass;
 use crate::runtime::{self, Array, Bytes, Dyn, FieldHash, Result, Text, Type, Typed, Value, Virtual, number_text};
 
 pub(super) const NATIVES: &[Native] = natives! {
@@ -21,6 +22,10 @@ pub(super) const NATIVES: &[Native] = natives! {
 };
 
 fn alloc_obj(ty: Type) -> Result<Option<Dyn>> {
+    // A host could otherwise call, through `Type.createInstance`, the constructor that takes an address and a length.
+    if ty.std_class() == Some(StdClass::Bytes) && ty.realm().has_erased_host_values() {
+        return Err(runtime::error(format_args!("Can't create an instance of {ty}")));
+    }
     // SAFETY: all but a struct start with their type, and programs cast a struct without looking at it.
     runtime::alloc_object(ty).map(|object| unsafe { Value::from_word(object) })
 }

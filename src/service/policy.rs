@@ -34,9 +34,6 @@ const MAX_TRUSTING: u32 = 3;
 /// After this many, the code is made whole and has no side exits at all.
 const MAX_SPECULATING: u32 = 6;
 
-/// How many opcodes the compiler must be ahead of a function that it compiles stretch by stretch, to take its time.
-const SAFE_LEAD: OpIndex = 2000;
-
 /// When to ask for each kind of job.
 #[derive(Clone, Copy)]
 pub(super) struct Thresholds {
@@ -214,11 +211,8 @@ impl Job {
 
     /// Decides when the job is about to run, since the function may have become hotter while it waited.
     pub(super) fn plan(&self, body: &Body, thresholds: Thresholds) -> Plan {
-        if let (Unit::Loop(header), Some(_)) = (self.unit, self.stretch_end) {
-            // There is time for better code while the program is far behind.
-            let is_hasty =
-                (header.saturating_sub(SAFE_LEAD)..=header).any(|at| self.version.profile().at(at).is_reached());
-            return Plan { stretch_end: self.stretch_end, tier: Tier::Baseline, is_hasty, ..Plan::BLIND };
+        if self.stretch_end.is_some() {
+            return Plan { stretch_end: self.stretch_end, tier: Tier::Baseline, is_hasty: true, ..Plan::BLIND };
         }
         let threshold = if self.replaces.is_some() { thresholds.upgrade } else { thresholds.optimised };
         let is_hot = self.unit != Unit::Function || self.passes() >= threshold as f32;

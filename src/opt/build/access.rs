@@ -2,7 +2,6 @@
 
 use super::Builder;
 use super::emitter::Outcomes;
-use super::objects::structure_slot;
 use crate::bytecode::{GlobalId, Reg, TypeKind};
 use crate::link::Observations;
 use crate::opt::ir::{Binary, Inst, Value};
@@ -195,5 +194,13 @@ pub(super) fn field_slot(class: Type, field: &Field, offset: u32) -> Slot {
     match class.kind() {
         TypeKind::Struct => Slot::raw(field.ty, offset as usize),
         _ => Slot::of(field.ty, offset as usize, Region::Field(field.name)),
+    }
+}
+
+/// Where a structure that holds its own data has a field of its layout.
+pub(super) fn structure_slot(field: &Field) -> Slot {
+    match field.place() {
+        Place::Inline(offset) => Slot::of(field.ty, offset as usize, Region::Named(field.name)),
+        Place::Indirect(_) => unreachable!("a structure's fields are inline"),
     }
 }

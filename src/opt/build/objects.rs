@@ -1,7 +1,7 @@
 //! Making objects, closures, boxes and enum values.
 
 use super::Builder;
-use super::access::field_slot;
+use super::access::{field_slot, structure_slot};
 use crate::bytecode::{Reg, TypeKind};
 use crate::gc;
 use crate::opt::ir::{Allocation, Binary, Inst, Storage, Test, Value};
@@ -161,12 +161,4 @@ impl Builder<'_> {
 
 fn parameter_slot(constructor: &Constructor, index: usize) -> Slot {
     Slot::of(constructor.params()[index], constructor.offsets()[index] as usize, Region::Parameter)
-}
-
-/// Where a structure that holds its own data has a field of its layout.
-pub(super) fn structure_slot(field: &Field) -> Slot {
-    match field.place() {
-        Place::Inline(offset) => Slot::of(field.ty, offset as usize, Region::Named(field.name)),
-        Place::Indirect(_) => unreachable!("a structure's fields are inline"),
-    }
 }

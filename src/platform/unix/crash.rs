@@ -24,7 +24,8 @@ const POSTPONE_SECONDS: u32 = 1;
 
 static REPORT: OnceLock<fn(&Crash<'_>)> = OnceLock::new();
 static POSTPONE: OnceLock<Postpone> = OnceLock::new();
-static IS_POSTPONED: AtomicBool = AtomicBool::new(false);
+/// A second SIGTERM must not cut the report of the first short. An alarm ends the process if that report hangs.
+static IS_TERMINATING: AtomicBool = AtomicBool::new(false);
 static FIRST_THREAD: AtomicUsize = AtomicUsize::new(0);
 static FIRST_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
@@ -69,7 +70,7 @@ fn unblock(signal: c_int) {
 /// # Safety
 /// Only the system calls it, as a signal handler.
 unsafe extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: *mut c_void) {
-    if signal == libc::SIGTERM && (IS_POSTPONED.load(SeqCst) || postpone_termination()) {
+    if signal == libc::SIGTERM && (IS_TERMINATING.swap(true, SeqCst) || postpone_termination()) {
         return;
     }
     // SAFETY: the system passes the thread's context.
@@ -80,7 +81,6 @@ unsafe extern "C" fn on_signal(signal: c_int, _: *mut libc::siginfo_t, context: 
 fn postpone_termination() -> bool {
     let is_postponed = POSTPONE.get().is_some_and(|postpone| postpone(|| report_and_die(libc::SIGTERM, None)));
     if is_postponed {
-        IS_POSTPONED.store(true, SeqCst);
         handle(libc::SIGALRM);
         // SAFETY: it has no preconditions.
         unsafe { libc::alarm(POSTPONE_SECONDS) };

@@ -217,9 +217,10 @@ impl Pacer {
     /// Whether a thread should do its share even if that means waiting for another, given how much the cycle has scanned.
     ///
     /// While the live set is being replaced, what is promoted during a cycle adds to the peak. While it grows, a
-    /// cycle frees little, and there is no hurry.
+    /// cycle frees little and may lag somewhat, but no further, since the growth can end at any time.
     pub(super) fn must_wait_for_marker(&self, progress: usize) -> bool {
-        self.is_cycle_late() || !self.is_growing && self.owed > progress
+        let tolerated_lag = if self.is_growing { self.headroom() / 2 } else { 0 };
+        self.is_cycle_late() || self.owed > progress + tolerated_lag
     }
 
     /// Records the size of the blocks that hold old objects, after a pause.

@@ -214,8 +214,8 @@ fn mistakes_leave_no_file(folder: &Folder) -> Result {
 
 fn only_a_plain_file_is_replaced(folder: &Folder) -> Result {
     build(folder, PROGRAM)?;
-    fs::create_dir(folder.join("folder"))?;
-    let mut outputs = vec!["folder"];
+    fs::create_dir(folder.join("folder.exe"))?;
+    let mut outputs = vec!["folder.exe"];
     #[cfg(unix)]
     if !target::is_windows() {
         fs::write(folder.join("game"), "")?;

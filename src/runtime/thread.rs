@@ -87,7 +87,9 @@ struct Attachment(Arc<Thread>);
 
 impl Drop for Attachment {
     fn drop(&mut self) {
-        self.0.stop();
+        if !crate::platform::system::has_killed_other_threads() {
+            self.0.stop();
+        }
     }
 }
 

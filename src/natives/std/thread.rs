@@ -5,6 +5,7 @@
 
 use std::cell::{Cell, RefCell};
 use std::ffi::CString;
+use std::mem::ManuallyDrop;
 use std::num::NonZeroUsize;
 use std::ptr::NonNull;
 use std::sync::LazyLock;
@@ -18,7 +19,7 @@ use super::text::c_string;
 use crate::gc;
 use crate::natives::abi::{Fun, Named, Native, RawAbstract, natives};
 use crate::natives::terminated::Utf8Text;
-use crate::platform::SystemThread;
+use crate::platform::{SystemThread, system};
 use crate::runtime::{self, Bytes, Dyn, Gc, Result, Rooted, Thread, Value};
 
 pub(super) const NATIVES: &[Native] =
@@ -36,8 +37,11 @@ thread_local! {
     static ID: Cell<Option<ThreadId>> = const { Cell::new(None) };
     static LISTING: Cell<Option<Listing>> = const { Cell::new(None) };
     /// On a thread that Haxe started, the [`Locals`] in which it has a value, by address, to clear when it ends.
-    static USED_LOCALS: RefCell<Option<FxHashMap<u64, Rooted<Gc<Locals>>>>> = const { RefCell::new(None) };
+    /// That thread's body empties it. A destructor would run only in `Sys.exit`, when the roots' lock may be lost.
+    static USED_LOCALS: ManuallyDrop<RefCell<Option<UsedLocals>>> = const { ManuallyDrop::new(RefCell::new(None)) };
 }
+
+type UsedLocals = FxHashMap<u64, Rooted<Gc<Locals>>>;
 
 /// The threads that have an id and have not ended.
 static THREADS: LazyLock<Mutex<FxHashMap<ThreadId, Stage>>> = LazyLock::new(Mutex::default);
@@ -79,7 +83,9 @@ impl Listing {
 
 impl Drop for Listing {
     fn drop(&mut self) {
-        THREADS.lock().remove(&self.0);
+        if !system::has_killed_other_threads() {
+            THREADS.lock().remove(&self.0);
+        }
     }
 }
 
@@ -115,11 +121,11 @@ fn thread_create(job: Fun<fn() -> ()>) -> Result<RawAbstract<ThreadId>> {
     let id = listing.0;
     let body = move || {
         listing.adopt();
-        USED_LOCALS.set(Some(FxHashMap::default()));
+        USED_LOCALS.with(|used| used.replace(Some(UsedLocals::default())));
         let result = job.get().call();
         LISTING.take();
         with_names(|names| names.remove(&id));
-        for root in USED_LOCALS.take().unwrap_or_default().into_values() {
+        for root in USED_LOCALS.with(|used| used.take()).unwrap_or_default().into_values() {
             root.get().with_values(|values, me| values.remove(me));
         }
         result
@@ -173,9 +179,8 @@ fn tls_get(locals: Gc<Locals>) -> Option<Dyn> {
 
 fn tls_set(locals: Gc<Locals>, value: Option<Dyn>) -> Result<()> {
     let address = locals.to_word();
-    // A host may call from the destructor of a thread-local, when this one is gone.
-    if USED_LOCALS.try_with(|used| used.borrow().is_some()).unwrap_or(false) {
-        USED_LOCALS.with_borrow_mut(|used| match (used, value) {
+    if USED_LOCALS.with(|used| used.borrow().is_some()) {
+        USED_LOCALS.with(|used| match (&mut *used.borrow_mut(), value) {
             (Some(used), Some(_)) => _ = used.entry(address).or_insert_with(|| Rooted::new(locals)),
             (Some(used), None) => _ = used.remove(&address),
             (None, _) => {}

@@ -107,3 +107,8 @@ pub(crate) fn with_single_keys<T>(read: impl FnOnce() -> T) -> T {
     apply(&saved);
     result
 }
+
+/// Never, since here the other threads run until the process is gone.
+pub(crate) fn has_killed_other_threads() -> bool {
+    false
+}

@@ -116,3 +116,13 @@ pub(crate) fn with_single_keys<T>(read: impl FnOnce() -> T) -> T {
     unsafe { SetConsoleMode(input, saved) };
     result
 }
+
+/// Whether the process is ending and its other threads have been killed, perhaps holding locks. The system runs the
+/// destructors of the last thread's locals only then, so those must take no lock.
+pub(crate) fn has_killed_other_threads() -> bool {
+    #[link(name = "ntdll")]
+    unsafe extern "system" {
+        safe fn RtlDllShutdownInProgress() -> u8;
+    }
+    RtlDllShutdownInProgress() != 0
+}

@@ -11,10 +11,11 @@ use super::{BLOCK_BYTES, dirty_pages, prefault};
 use crate::platform;
 
 const CHUNK_BLOCKS: usize = CHUNK_BYTES / BLOCK_BYTES;
-/// The first chunks use small pages, so that a small program stays small and starts fast.
-const SMALL_PAGE_CHUNKS: usize = 2;
-/// For every this many chunks that the heap has, one more fresh one is prefaulted.
+/// The first chunks use small pages, so that a small program stays small. In a virtual machine, the first touch of a huge
+/// page can also take 10 ms. Later chunks are prefaulted, one more at a time for every this many that the heap has.
 const SMALL_HEAP_CHUNKS: usize = 16;
+/// The heap starts with this many, which saves a small program a few system calls.
+const FIRST_CHUNKS: usize = 2;
 const MAX_CHUNKS_AHEAD: usize = 3;
 /// How many young collections a thread's [`Claim`] on a chunk lasts for.
 const CLAIM_COLLECTIONS: u64 = 8;
@@ -97,6 +98,10 @@ impl Pool {
             let claim = user.map_or(chunk.claim, |user| Claim { user, until: self.collections + CLAIM_COLLECTIONS });
             *chunk = Chunk { free: chunk.free & !mask, resident: chunk.resident | mask, scanned, claim };
         }
+        // One system call is quicker than a fault for each page. A large object may never be touched in full.
+        if least < count && stale < count && last < SMALL_HEAP_CHUNKS {
+            platform::populate(Arena::get().addresses(first + stale..first + count));
+        }
         self.used += count;
         Some(Grant { blocks: first..first + count, stale_bytes: stale * BLOCK_BYTES })
     }
@@ -135,9 +140,9 @@ impl Pool {
         if chunks <= self.chunks.len() {
             return Some(());
         }
-        let chunks = chunks.max(SMALL_PAGE_CHUNKS);
+        let chunks = chunks.max(FIRST_CHUNKS);
         arena::grow(chunks * CHUNK_BLOCKS).ok()?;
-        let huge = self.chunks.len().max(SMALL_PAGE_CHUNKS) * CHUNK_BLOCKS..chunks * CHUNK_BLOCKS;
+        let huge = self.chunks.len().max(SMALL_HEAP_CHUNKS) * CHUNK_BLOCKS..chunks * CHUNK_BLOCKS;
         if !huge.is_empty() {
             platform::prefer_huge_pages(Arena::get().addresses(huge));
         }

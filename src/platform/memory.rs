@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 
 use super::os::memory as os;
 pub(crate) use super::os::memory::{
-    address_space_limit, conserve_address_space, discard, page_size, physical_memory, prefer_huge_pages,
+    address_space_limit, conserve_address_space, discard, page_size, physical_memory, populate, prefer_huge_pages,
 };
 
 /// What a reservation is for, which some systems must know from the start.

@@ -132,6 +132,17 @@ pub(crate) fn prefer_huge_pages(addresses: Range<usize>) {
     let _ = addresses;
 }
 
+/// Puts memory behind committed pages at once. Only a hint, which Linux has taken since 5.14.
+pub(crate) fn populate(addresses: Range<usize>) {
+    #[cfg(target_os = "linux")]
+    // SAFETY: the advice changes no contents and no access.
+    unsafe {
+        libc::madvise(addresses.start as *mut _, addresses.len(), libc::MADV_POPULATE_WRITE);
+    }
+    #[cfg(not(target_os = "linux"))]
+    let _ = addresses;
+}
+
 /// The machine's memory in bytes.
 pub(crate) fn physical_memory() -> usize {
     // SAFETY: `sysconf` has no preconditions.

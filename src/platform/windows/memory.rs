@@ -74,6 +74,9 @@ pub(crate) unsafe fn discard(start: *mut u8, len: usize) -> io::Result<()> {
 /// Large pages take a privilege here.
 pub(crate) fn prefer_huge_pages(_: Range<usize>) {}
 
+/// Pages get their memory when they are touched.
+pub(crate) fn populate(_: Range<usize>) {}
+
 /// The machine's memory in bytes.
 pub(crate) fn physical_memory() -> usize {
     let mut status = MEMORYSTATUSEX { dwLength: size_of::<MEMORYSTATUSEX>() as u32, ..MEMORYSTATUSEX::default() };

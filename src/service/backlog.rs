@@ -21,8 +21,10 @@ const WARM_HORIZON: f32 = 4.0;
 const MIN_PAYOFF: f32 = 0.15;
 /// A rate is taken over at least this time.
 const MIN_AGE: Duration = Duration::from_millis(10);
-/// Ranking reads counters that the program is writing, so it is done no more often than this.
+/// Ranking takes the counters that the program is writing out of its cache. So it is done no more often than this, and
+/// less often if many jobs wait.
 const RANKING_INTERVAL: Duration = Duration::from_millis(3);
+const RANKING_INTERVAL_PER_JOB: Duration = Duration::from_micros(25);
 /// The interpreter's form of about this many opcodes fits in the processor's cache. With more of them in use it is slower
 /// than a payoff assumes, by up to the factor below.
 const CACHED_OPCODES: f32 = 25_000.0;
@@ -43,15 +45,22 @@ struct Waiting {
     is_running: bool,
 }
 
+impl Waiting {
+    /// Its cost if it is due and keeps a function in the interpreter meanwhile, as only a first compilation does.
+    fn due_cost(&self) -> u64 {
+        if self.worth >= 1.0 && self.job.replaces.is_none() { self.job.cost } else { 0 }
+    }
+}
+
 pub(super) struct Backlog {
-    /// The best is last, but for those that have come since the last ranking.
+    /// The best is last.
     jobs: Vec<Waiting>,
+    /// Those that have come since the last ranking, and were not yet due then.
     arrivals: Vec<Waiting>,
-    /// `None` if a job has come that must not wait for the next ranking.
     ranked_at: Option<Instant>,
     horizon: f32,
     has_spare_time: bool,
-    /// The cost of the jobs that are due, as of the last ranking and less those taken since.
+    /// The sum of [`Waiting::due_cost`].
     due_cost: u64,
     pub spare_time: SpareTime,
 }
@@ -73,23 +82,29 @@ impl Backlog {
     /// Says whether the job is due already.
     pub(super) fn add(&mut self, job: Job, realm: Arc<Realm>) -> bool {
         let payoff = job.payoff();
-        self.ranked_at.take_if(|_| payoff >= 1.0);
-        self.arrivals.push(Waiting { job, realm, arrival: (Instant::now(), payoff), worth: payoff, is_running: false });
+        let waiting = Waiting { job, realm, arrival: (Instant::now(), payoff), worth: payoff, is_running: false };
+        if payoff >= 1.0 {
+            self.due_cost += waiting.due_cost();
+            self.jobs.insert(self.jobs.partition_point(|other| other.worth <= payoff), waiting);
+        } else {
+            self.arrivals.push(waiting);
+        }
         payoff >= 1.0
     }
 
     /// Whether a busy program is held up by more than the compiler can do soon.
-    fn is_overloaded(&self) -> bool {
+    pub(super) fn is_overloaded(&self) -> bool {
         self.due_cost > OVERLOAD && !self.has_spare_time
     }
 
     pub(super) fn take_next(&mut self) -> Option<Job> {
-        if self.ranked_at.is_none_or(|time| time.elapsed() >= RANKING_INTERVAL) {
+        let interval = RANKING_INTERVAL.max(RANKING_INTERVAL_PER_JOB * self.jobs.len() as u32);
+        if self.ranked_at.is_none_or(|time| time.elapsed() >= interval) {
             self.rank();
         }
         loop {
             let best = self.jobs.pop_if(|best| best.worth >= 1.0 || self.has_spare_time)?;
-            self.due_cost = self.due_cost.saturating_sub(best.job.cost);
+            self.due_cost -= best.due_cost();
             if best.arrival.0.elapsed() < MIN_AGE || !best.job.may_be_needless() {
                 return Some(Job { is_hurried: self.is_overloaded(), ..best.job });
             }
@@ -114,14 +129,13 @@ impl Backlog {
         }
         self.jobs.sort_by(|a, b| a.worth.total_cmp(&b.worth));
         self.has_spare_time = self.spare_time.is_any();
-        // Only a first compilation keeps a function in the interpreter while it waits.
-        let due = self.jobs.iter().filter(|waiting| waiting.worth >= 1.0 && waiting.job.replaces.is_none());
-        self.due_cost = due.map(|waiting| waiting.job.cost).sum();
+        self.due_cost = self.jobs.iter().map(Waiting::due_cost).sum();
     }
 
     pub(super) fn remove(&mut self, realm: &Realm) -> Vec<Job> {
         self.jobs.append(&mut self.arrivals);
-        (self.ranked_at, self.due_cost) = (None, 0);
+        // The order and the sums are stale until the next ranking.
+        self.ranked_at = None;
         self.jobs.extract_if(.., |waiting| std::ptr::eq(&*waiting.realm, realm)).map(|waiting| waiting.job).collect()
     }
 }

@@ -16,7 +16,9 @@ use crate::platform;
 use crate::runtime::Realm;
 
 /// Finished code waits no longer than this for more to share its pages with.
-const BATCH_TIME: Duration = Duration::from_micros(1000);
+const BATCH_TIME: Duration = Duration::from_millis(2);
+/// The same where jobs wait much longer than that anyway. Installing a batch interrupts every core that the program uses.
+const OVERLOADED_BATCH_TIME: Duration = Duration::from_millis(6);
 /// How long to wait for a job to become due. It doubles while none does.
 const FIRST_PAUSE: Duration = Duration::from_millis(3);
 const LONGEST_PAUSE: Duration = Duration::from_millis(12);
@@ -150,7 +152,8 @@ impl Shared {
         let (mut next, mut batch) = (Some(first), Vec::new());
         while let Some(job) = next {
             batch.extend(MutexGuard::unlocked(state, || self.pipeline.compile(job)));
-            next = (start.elapsed() < BATCH_TIME).then(|| state.backlog.take_next()).flatten();
+            let limit = if state.backlog.is_overloaded() { OVERLOADED_BATCH_TIME } else { BATCH_TIME };
+            next = (start.elapsed() < limit).then(|| state.backlog.take_next()).flatten();
         }
         MutexGuard::unlocked(state, || self.pipeline.install(batch));
         state.backlog.spare_time.compiled(platform::system::thread_cpu_time() - used_before, start.elapsed());

@@ -7,20 +7,34 @@ use super::instruction::Instruction;
 use super::memory::virtual_pointer;
 use super::operands::Translator;
 use crate::bytecode::{Reg, TypeKind};
-use crate::link::Observed;
+use crate::link::{Function, Observed};
 use crate::runtime::{self, Arguments, Callee, Closure, Dyn, Result, Type, Value, Virtual, Word, null_access};
 
-/// Calls with `first`, if there is one, and then the registers in `args`.
+/// Gives `call` the word `first`, if there is one, and then the registers in `args`.
+#[inline(always)]
+fn gather(
+    frame: &Frame<'_>,
+    first: Option<Word>,
+    args: &[Reg],
+    call: impl FnOnce(&[Word]) -> Result<Word>,
+) -> Result<Word> {
+    const USUAL_COUNT: usize = 7;
+    let (mut few, many);
+    let words = if args.len() <= USUAL_COUNT {
+        few = [0; USUAL_COUNT + 1];
+        few[0] = first.unwrap_or(0);
+        few[1..].iter_mut().zip(args).for_each(|(word, &arg)| *word = frame.get(arg));
+        &few[usize::from(first.is_none())..args.len() + 1]
+    } else {
+        many = first.into_iter().chain(args.iter().map(|&arg| frame.get(arg))).collect::<Arguments>();
+        &many[..]
+    };
+    call(words)
+}
+
 #[inline(always)]
 fn invoke(frame: &Frame<'_>, callee: Callee, first: Option<Word>, args: &[Reg]) -> Result<Word> {
-    const USUAL_COUNT: usize = 7;
-    if args.len() > USUAL_COUNT {
-        return callee.call(&first.into_iter().chain(args.iter().map(|&arg| frame.get(arg))).collect::<Arguments>());
-    }
-    let mut words = [0; USUAL_COUNT + 1];
-    words[0] = first.unwrap_or(0);
-    words[1..].iter_mut().zip(args).for_each(|(word, &arg)| *word = frame.get(arg));
-    callee.call(&words[usize::from(first.is_none())..args.len() + 1])
+    gather(frame, first, args, |args| callee.call(args))
 }
 
 #[inline(always)]
@@ -37,7 +51,12 @@ impl Translator<'_> {
 
     pub(super) fn call_direct(&self, dst: Reg, callee: Callee, args: &[Reg]) -> Instruction {
         let args = self.keep_slice(args);
-        self.call(dst, move |frame| invoke(frame, callee, None, args.get(frame)))
+        let Some(function) = Function::of(callee) else {
+            return self.call(dst, move |frame| invoke(frame, callee, None, args.get(frame)));
+        };
+        // SAFETY: the interpreter makes the frame before it polls.
+        let interpret = move |args: &[Word]| unsafe { function.run(args, super::call) };
+        self.call(dst, move |frame| gather(frame, None, args.get(frame), |args| callee.call_or(args, interpret)))
     }
 
     fn vtable_slot(&self, object: Reg, method: u32) -> usize {

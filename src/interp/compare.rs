@@ -8,7 +8,7 @@ use super::instruction::{Instruction, Kind};
 use super::operands::{DynReg, Translator};
 use crate::bytecode::{OpIndex, Reg, TypeKind};
 use crate::platform::Class;
-use crate::runtime::{Result, Type, Value, Virtual, Word, dyn_compare};
+use crate::runtime::{HaxeString, Result, Type, Value, Virtual, Word, dyn_compare};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Relation {
@@ -42,6 +42,10 @@ struct Side {
 }
 
 impl Side {
+    fn string(self, frame: &Frame<'_>) -> Option<HaxeString> {
+        self.ty.is_string().then(|| self.value.get(frame)?.as_string())?
+    }
+
     /// The object that a virtual wraps, or else the value itself.
     fn unwrapped(self, frame: &Frame<'_>) -> Word {
         let virt = (self.ty.kind() == TypeKind::Virtual).then(|| self.value.get(frame)?.downcast::<Virtual>());
@@ -74,6 +78,9 @@ fn order_pointers(frame: &Frame<'_>, left: Side, right: Side, for_equality: bool
         (K::Virtual, _) | (_, K::Virtual) => Some(left.unwrapped(frame).cmp(&right.unwrapped(frame))),
         (K::Obj | K::Struct, _) => match left.ty.methods().compare {
             Some(_) if a == 0 || b == 0 => None,
+            Some(_) if for_equality && let Some((a, b)) = left.string(frame).zip(right.string(frame)) => {
+                (a.units() == b.units()).then_some(Ordering::Equal)
+            }
             Some(custom) => Some((custom.call(&[a, b])? as i32).cmp(&0)),
             None => Some(a.cmp(&b)),
         },
@@ -82,6 +89,11 @@ fn order_pointers(frame: &Frame<'_>, left: Side, right: Side, for_equality: bool
 }
 
 impl Translator<'_> {
+    /// A reload may give a class a `__compare`.
+    fn is_equal_only_to_itself(&self, ty: Type) -> bool {
+        ty.kind() == TypeKind::Enum || ty.is_class() && ty.methods().compare.is_none() && !self.linked.is_reloadable()
+    }
+
     /// Jumps if whether the relation holds is as `expected`.
     pub(super) fn jump(&self, relation: Relation, expected: bool, lhs: Reg, rhs: Reg, target: OpIndex) -> Instruction {
         use Relation::*;
@@ -90,6 +102,9 @@ impl Translator<'_> {
         };
         let (ty, class) = (self.ty(lhs), self.class(lhs));
         match (relation, class) {
+            (Equal, _) if self.is_equal_only_to_itself(ty) && self.is_equal_only_to_itself(self.ty(rhs)) => {
+                either([Kind::JumpIfSame, Kind::JumpIfNotSame], lhs, rhs)
+            }
             _ if ty.is_pointer() => {
                 let [left, right] = [lhs, rhs].map(|reg| Side { reg, value: self.dynamic(reg), ty: self.ty(reg) });
                 self.jump_if(target, move |frame| {

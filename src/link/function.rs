@@ -157,8 +157,30 @@ impl Function {
         }
     }
 
+    /// Has `interpret` run a call of the current version.
+    ///
+    /// # Safety
+    /// It must not poll until it has made a frame for that version, or holds it.
+    #[inline(always)]
+    pub(crate) unsafe fn run(
+        &self,
+        args: &[Word],
+        interpret: impl FnOnce(&Version, &[Word]) -> Result<Word>,
+    ) -> Result<Word> {
+        // SAFETY: a version that stops being current is retired, and so freed only while every thread is at a poll
+        // and no frame runs it.
+        match unsafe { self.current.load(Acquire).as_ref() } {
+            Some(version) => interpret(version, args),
+            None => self.run_unverified(args),
+        }
+    }
+
     #[cold]
-    fn call_without_body(&self, reason: NoBody, args: &[Word]) -> Result<Word> {
+    fn run_unverified(&self, args: &[Word]) -> Result<Word> {
+        let reason = match self.version() {
+            Ok(version) => return version.executor.run(&version, args),
+            Err(reason) => reason,
+        };
         let forward = self.state.lock().forward;
         match forward {
             Some(forward) => forward.call(self.callee, args),
@@ -192,14 +214,7 @@ impl Callable for Function {
 
     fn call(&self, args: &[Word]) -> Result<Word> {
         runtime::check_stack()?;
-        // SAFETY: a version that stops being current is retired, and so freed only while every thread is at a poll
-        // and no frame runs it. There is no poll from here until the interpreter has made the frame.
-        match unsafe { self.current.load(Acquire).as_ref() } {
-            Some(version) => version.executor.run(version, args),
-            None => match self.version() {
-                Ok(version) => version.executor.run(&version, args),
-                Err(reason) => self.call_without_body(reason, args),
-            },
-        }
+        // SAFETY: the executor makes the frame before it polls.
+        unsafe { self.run(args, |version, args| version.executor.run(version, args)) }
     }
 }

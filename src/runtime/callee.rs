@@ -168,10 +168,16 @@ impl Callee {
     /// Calls the function with one word for each of its parameters.
     #[inline]
     pub(crate) fn call(self, args: &[Word]) -> Result<Word> {
+        self.call_or(args, |args| self.slot().implementation.call(args))
+    }
+
+    /// The same, for a caller that knows a quicker way to the implementation. The stack is checked before that is taken.
+    #[inline(always)]
+    pub(crate) fn call_or(self, args: &[Word], implementation: impl FnOnce(&[Word]) -> Result<Word>) -> Result<Word> {
         match self.checked_entry()? {
             // SAFETY: the contract of `set_compiled`.
             Some(code) => unsafe { call_compiled(code, self.ty(), args) },
-            None => self.slot().implementation.call(args),
+            None => implementation(args),
         }
     }
 

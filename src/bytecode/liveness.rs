@@ -10,7 +10,7 @@ use super::{Function, Op, OpIndex, Reg, Verified};
 
 const UNTRACKED: u32 = u32::MAX;
 /// The longest run of opcodes without a set.
-const INTERVAL: usize = 32;
+const INTERVAL: usize = 8;
 
 pub(crate) struct Liveness {
     /// For each opcode, the number of its set.

@@ -1,7 +1,6 @@
 //! The shape of a graph: which blocks can be reached, in what order, and which dominate which.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::ir::{Block, Graph, Inst};
 use super::memory::{Effects, Slot};
@@ -12,7 +11,9 @@ pub(crate) struct Cfg {
     /// The reachable blocks, each before its successors but for the headers of its loops.
     pub order: Vec<Block>,
     positions: Vec<u32>,
-    predecessors: Vec<SmallVec<[Block; 2]>>,
+    /// Those of all blocks in turn, and where each block's start. One more start marks the end.
+    predecessors: Vec<Block>,
+    starts: Vec<u32>,
 }
 
 /// For each block, its range in a walk of the dominator tree.
@@ -24,34 +25,45 @@ pub(super) struct Writes {
     pub stores: Vec<Slot>,
 }
 
+/// What is left to do in a depth-first search.
+enum Step {
+    Follow { from: Block, to: Block },
+    Leave(Block),
+}
+
 impl Cfg {
     pub(crate) fn of(graph: &Graph) -> Cfg {
-        let mut predecessors = vec![SmallVec::<[Block; 2]>::new(); graph.blocks.len()];
-        let mut order = Vec::new();
-        let mut stack = vec![(Block::ENTRY, graph[Block::ENTRY].terminator.successors())];
-        while let Some((block, successors)) = stack.last_mut() {
-            let (block, Some(next)) = (*block, successors.pop()) else {
-                order.extend(stack.pop().map(|(block, _)| block));
-                continue;
-            };
-            let known = &mut predecessors[next.index()];
-            let is_new = known.is_empty();
-            // A switch may name one block many times, and is then its only predecessor.
-            if known.first() != Some(&block) {
-                known.push(block);
-            }
-            if is_new {
-                stack.push((next, graph[next].terminator.successors()));
+        let count = graph.blocks.len();
+        let (mut order, mut edges) = (Vec::with_capacity(count), Vec::with_capacity(2 * count));
+        let (mut stack, mut found_from) = (Vec::with_capacity(count), vec![None; count]);
+        let enter = |stack: &mut Vec<Step>, from: Block| {
+            stack.push(Step::Leave(from));
+            graph[from].terminator.successors().for_each(|to| stack.push(Step::Follow { from, to }));
+        };
+        enter(&mut stack, Block::ENTRY);
+        while let Some(step) = stack.pop() {
+            match step {
+                Step::Leave(block) => order.push(block),
+                // A switch may name one block many times, and is then its only predecessor.
+                Step::Follow { from, to } if found_from[to.index()] == Some(from) => {}
+                Step::Follow { from, to } => {
+                    edges.push((from, to));
+                    if found_from[to.index()].is_none() {
+                        found_from[to.index()] = Some(from);
+                        enter(&mut stack, to);
+                    }
+                }
             }
         }
         order.reverse();
-        let mut positions = vec![UNREACHED; graph.blocks.len()];
+        let mut positions = vec![UNREACHED; count];
         (0..).zip(&order).for_each(|(position, block)| positions[block.index()] = position);
-        Cfg { order, positions, predecessors }
+        let (predecessors, starts) = sources_by_target(&edges, count);
+        Cfg { order, positions, predecessors, starts }
     }
 
     pub(crate) fn predecessors(&self, block: Block) -> &[Block] {
-        &self.predecessors[block.index()]
+        &self.predecessors[self.starts[block.index()] as usize..self.starts[block.index() + 1] as usize]
     }
 
     pub(crate) fn is_back_edge(&self, from: Block, to: Block) -> bool {
@@ -116,6 +128,19 @@ impl Cfg {
         });
         loops
     }
+}
+
+/// A counting sort of edges. Gives their sources, and where those of each block start.
+fn sources_by_target(edges: &[(Block, Block)], block_count: usize) -> (Vec<Block>, Vec<u32>) {
+    let (mut sources, mut bounds) = (vec![Block::ENTRY; edges.len()], vec![0; block_count + 1]);
+    edges.iter().for_each(|(_, to)| bounds[to.index()] += 1);
+    (1..bounds.len()).for_each(|index| bounds[index] += bounds[index - 1]);
+    // Each bound is now an end, and filling the places backwards makes it a start.
+    for &(from, to) in edges.iter().rev() {
+        bounds[to.index()] -= 1;
+        sources[bounds[to.index()] as usize] = from;
+    }
+    (sources, bounds)
 }
 
 impl Dominators {

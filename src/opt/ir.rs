@@ -5,7 +5,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::known::Known;
@@ -217,7 +217,7 @@ pub(crate) enum Terminator {
 #[derive(Clone, Default)]
 pub(crate) struct BlockData {
     pub params: Values,
-    pub insts: Vec<Value>,
+    pub insts: Values,
     pub terminator: Terminator,
     /// How often it is expected to run for each call. Zero marks a cold block.
     pub weight: f32,
@@ -248,6 +248,18 @@ pub(crate) fn widened(repr: Repr) -> Repr {
 }
 
 impl Graph {
+    /// An empty graph, with room for what this many opcodes usually make.
+    pub(super) fn with_room_for(opcodes: usize) -> Graph {
+        Graph {
+            insts: Vec::with_capacity(2 * opcodes),
+            reprs: Vec::with_capacity(2 * opcodes),
+            blocks: Vec::with_capacity(opcodes),
+            sites: Vec::with_capacity(opcodes / 2),
+            floating: FxHashMap::with_capacity_and_hasher(opcodes / 4, FxBuildHasher),
+            ..Graph::default()
+        }
+    }
+
     pub(crate) fn value_count(&self) -> usize {
         self.insts.len()
     }
@@ -362,6 +374,24 @@ impl Graph {
         let mut terminator = std::mem::take(&mut self[block].terminator);
         terminator.for_each_operand_mut(|operand| *operand = self.resolve(*operand));
         terminator
+    }
+
+    /// Has an instruction use no alias. Most use none, so looking first is quicker than moving it out and back.
+    pub(super) fn resolve_operands(&mut self, value: Value) {
+        let mut has_alias = false;
+        self[value].for_each_operand(|&operand| has_alias |= matches!(self[operand], Inst::Alias(_)));
+        if has_alias {
+            self[value] = self.take_resolved(value);
+        }
+    }
+
+    /// The same for a block's terminator.
+    pub(super) fn resolve_terminator(&mut self, block: Block) {
+        let mut has_alias = false;
+        self[block].terminator.for_each_operand(|&operand| has_alias |= matches!(self[operand], Inst::Alias(_)));
+        if has_alias {
+            self[block].terminator = self.take_resolved_terminator(block);
+        }
     }
 
     /// The arguments of the jump that ends a block.
@@ -489,15 +519,17 @@ impl Terminator {
         Terminator::Branch { condition: Condition { lhs, rhs, .. }, .. } => [lhs, rhs].into_iter().for_each(visit),
     });
 
-    pub(crate) fn successors(&self) -> SmallVec<[Block; 2]> {
-        match *self {
-            Terminator::Unreachable | Terminator::Return(_) => SmallVec::new(),
-            Terminator::Jump(target, _) => [target].into_iter().collect(),
+    #[inline]
+    pub(crate) fn successors(&self) -> impl Iterator<Item = Block> {
+        let (first, second, rest) = match *self {
+            Terminator::Unreachable | Terminator::Return(_) => (None, None, &[][..]),
+            Terminator::Jump(target, _) => (Some(target), None, &[][..]),
             Terminator::Branch { then: a, otherwise: b, .. } | Terminator::Try { normal: a, landing: b, .. } => {
-                [a, b].into()
+                (Some(a), Some(b), &[][..])
             }
-            Terminator::Switch(_, ref targets) => targets[..].into(),
-        }
+            Terminator::Switch(_, ref targets) => (None, None, &targets[..]),
+        };
+        first.into_iter().chain(second).chain(rest.iter().copied())
     }
 
     /// Whether a terminator that once led to a block still does. Passes only ever replace a terminator with a jump.

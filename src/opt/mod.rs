@@ -104,9 +104,8 @@ impl Request {
 pub(crate) fn optimise(request: &Request, cache: &mut AnalysisCache) -> Result<Optimised, Bailout> {
     let (mut graph, summary, mut assumptions) = build::build(request, cache)?;
     run(&mut graph, "build", |_| {});
-    run(&mut graph, "prune", prune::run);
     match request.tier {
-        _ if !request.optimises => {}
+        _ if !request.optimises => run(&mut graph, "prune", prune::run),
         Tier::Baseline => simplify(&mut graph),
         Tier::Optimised => run_all_passes(&mut graph, request.body.linked.is_reloadable()),
     }
@@ -114,9 +113,10 @@ pub(crate) fn optimise(request: &Request, cache: &mut AnalysisCache) -> Result<O
     if request.unit == Unit::Function && summary.exits.is_empty() && !request.body.linked.is_reloadable() {
         recurse_directly(&mut graph, request.body.version.callee);
     }
-    drop_needless_stack_check(&mut graph);
-    if request.optimises {
-        run(&mut graph, "tails", tails::run);
+    let cfg = Cfg::of(&graph);
+    drop_needless_stack_check(&mut graph, &cfg);
+    if request.optimises && !summary.exits.is_empty() {
+        run(&mut graph, "tails", |graph| tails::run(graph, &cfg));
     }
     let types = graph.known_addresses().filter_map(|known| if let Known::Type(ty) = known { Some(ty) } else { None });
     assumptions.types.extend(types);
@@ -124,6 +124,7 @@ pub(crate) fn optimise(request: &Request, cache: &mut AnalysisCache) -> Result<O
 }
 
 fn run_all_passes(graph: &mut Graph, is_reloadable: bool) {
+    run(graph, "prune", prune::run);
     let has_loops = run(graph, "ranges", ranges::run);
     simplify(graph);
     // An object that goes may take with it the tests that kept another alive.
@@ -167,10 +168,10 @@ fn recurse_directly(graph: &mut Graph, itself: Callee) {
 }
 
 /// The stack's reserve has room for a function that calls no other.
-fn drop_needless_stack_check(graph: &mut Graph) {
+fn drop_needless_stack_check(graph: &mut Graph, cfg: &Cfg) {
     let calls_haxe =
         |value| matches!(&graph[value], Inst::Call(call) if matches!(call.target, Target::Callee(_) | Target::Itself));
-    if !Cfg::of(graph).order.iter().flat_map(|&block| graph.insts_of(block)).any(calls_haxe) {
+    if !cfg.order.iter().flat_map(|&block| graph.insts_of(block)).any(calls_haxe) {
         let insts = std::mem::take(&mut graph[Block::ENTRY].insts);
         graph[Block::ENTRY].insts = insts.into_iter().filter(|&value| graph[value] != Inst::CheckStack).collect();
     }

@@ -22,10 +22,11 @@ pub(super) fn run(graph: &mut Graph) {
 fn alias_constant_params(graph: &mut Graph, cfg: &Cfg) -> bool {
     let mut has_changed = false;
     for &block in &cfg.order[1..] {
-        for (index, param) in graph[block].params.clone().into_iter().enumerate() {
+        for index in 0..graph[block].params.len() {
+            let param = graph[block].params[index];
             let args = cfg.predecessors(block).iter().map(|&from| graph.resolve(graph.jump_arg(from, index)));
             let mut others = args.filter(|&arg| arg != param);
-            if graph[param] == Inst::Param
+            if matches!(graph[param], Inst::Param)
                 && let Some(first) = others.next()
                 && others.all(|other| other == first)
             {
@@ -40,10 +41,11 @@ fn alias_constant_params(graph: &mut Graph, cfg: &Cfg) -> bool {
 
 fn remove_unused(graph: &mut Graph, cfg: &Cfg) {
     let mut homes = vec![None; graph.value_count()];
-    let mut pending = graph[Block::ENTRY].params.to_vec();
+    let mut pending = Vec::with_capacity(graph.value_count());
+    pending.extend(&graph[Block::ENTRY].params);
     for &block in &cfg.order {
         graph[block].params.iter().enumerate().for_each(|(index, param)| homes[param.index()] = Some((block, index)));
-        graph[block].terminator = graph.take_resolved_terminator(block);
+        graph.resolve_terminator(block);
         pending.extend(graph.insts_of(block).filter(|&value| graph[value].has_effect()));
         if !matches!(graph[block].terminator, Terminator::Jump(..)) {
             graph[block].terminator.for_each_operand(|&operand| pending.push(operand));
@@ -54,20 +56,22 @@ fn remove_unused(graph: &mut Graph, cfg: &Cfg) {
         if std::mem::replace(&mut is_used[value.index()], true) {
             continue;
         }
-        graph[value] = graph.take_resolved(value);
+        graph.resolve_operands(value);
         graph[value].for_each_operand(|&operand| pending.push(operand));
         if let Some((block, index)) = homes[value.index()] {
             pending.extend(cfg.predecessors(block).iter().map(|&from| graph.jump_arg(from, index)));
         }
     }
     for &block in &cfg.order {
-        let params = graph[block].params.clone();
-        for &from in cfg.predecessors(block).iter().filter(|_| !params.is_empty()) {
-            let mut params = params.iter();
-            graph.jump_args(from).retain(|_| params.next().is_some_and(|param| is_used[param.index()]));
+        if graph[block].params.iter().any(|param| !is_used[param.index()]) {
+            let params = graph[block].params.clone();
+            for &from in cfg.predecessors(block) {
+                let mut params = params.iter();
+                graph.jump_args(from).retain(|_| params.next().is_some_and(|param| is_used[param.index()]));
+            }
+            graph[block].params.retain(|param| is_used[param.index()]);
         }
         let data = &mut graph[block];
-        data.params.retain(|param| is_used[param.index()]);
         data.insts.retain(|value| is_used[value.index()]);
         if let Terminator::Try { inst, normal, .. } = data.terminator
             && !is_used[inst.index()]

@@ -22,15 +22,14 @@ struct Side {
 /// that has just been stored.
 pub(super) fn replace_branch(graph: &mut Graph, block: Block) -> Option<()> {
     let Terminator::Branch { condition, then, otherwise, odds } = graph[block].terminator else { return None };
-    let is_jump = |side: Block| matches!(graph[side].terminator, Terminator::Jump(..)) && graph[side].insts.len() <= 1;
-    if !is_jump(then) || !is_jump(otherwise) {
-        return None;
-    }
     let store = graph[block].insts.last().and_then(|&last| match graph[last] {
         Inst::Store(access, stored) if access.slot.region != Region::Volatile => Some((access, stored)),
         _ => None,
     });
     let (a, b) = (side(graph, then, store)?, side(graph, otherwise, store)?);
+    if a.target != b.target {
+        return None;
+    }
     let choices = || a.args.iter().copied().zip(b.args.iter().copied()).chain(a.stored.zip(b.stored));
     let mut differing: Vec<_> = choices().filter(|(a, b)| a != b).collect();
     differing.sort_unstable();
@@ -38,7 +37,7 @@ pub(super) fn replace_branch(graph: &mut Graph, block: Block) -> Option<()> {
     let pays = odds.min(1.0 - odds) >= MIN_UNPREDICTABLE_ODDS
         && differing.len() <= MAX_SELECTS
         && differing.iter().all(|&(a, b)| has_quick_select(graph, condition, a, b));
-    if a.target != b.target || !(differing.is_empty() || pays) {
+    if !differing.is_empty() && !pays {
         return None;
     }
     for side in [then, otherwise] {
@@ -57,15 +56,19 @@ pub(super) fn replace_branch(graph: &mut Graph, block: Block) -> Option<()> {
 
 fn side(graph: &Graph, block: Block, store: Option<(Access, Value)>) -> Option<Side> {
     let Terminator::Jump(target, ref args) = graph[block].terminator else { return None };
-    let side = Side { target, args: args.clone(), stored: store.map(|(_, stored)| stored), computed: None };
-    let &[only] = &graph[block].insts[..] else { return Some(side) };
+    let plain = || Side { target, args: args.clone(), stored: store.map(|(_, stored)| stored), computed: None };
+    let only = match graph[block].insts[..] {
+        [] => return Some(plain()),
+        [only] => only,
+        _ => return None,
+    };
     match graph[only] {
         // It may be non-negative only because of the branch.
         _ if graph.non_negative.contains(&only) => None,
         Inst::Binary(op, ..) if !op.divides() && !graph.repr(only).is_float() => {
-            Some(Side { computed: Some(only), ..side })
+            Some(Side { computed: Some(only), ..plain() })
         }
-        Inst::Store(access, stored) if store?.0 == access => Some(Side { stored: Some(stored), ..side }),
+        Inst::Store(access, stored) if store?.0 == access => Some(Side { stored: Some(stored), ..plain() }),
         _ => None,
     }
 }

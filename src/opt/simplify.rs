@@ -7,7 +7,7 @@
 use std::hash::Hash;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::cfg::{Cfg, Dominators, Writes};
@@ -24,11 +24,11 @@ const MAX_MERGED_CONTENTS: usize = 4;
 type Contents = Vec<(Access, Value)>;
 
 /// A map whose entries hold in the blocks that one block dominates.
-struct Scoped<K, V>(FxHashMap<K, SmallVec<[(Block, V); 1]>>);
+struct Scoped<K, V>(FxHashMap<K, SmallVec<[(Block, V); 2]>>);
 
 impl<K: Hash + Eq, V: Copy> Scoped<K, V> {
-    fn new() -> Self {
-        Scoped(FxHashMap::default())
+    fn with_capacity(keys: usize) -> Self {
+        Scoped(FxHashMap::with_capacity_and_hasher(keys, FxBuildHasher))
     }
 
     fn get(&self, key: &K, block: Block, dominators: &Dominators) -> Option<V> {
@@ -61,9 +61,9 @@ pub(super) fn run(graph: &mut Graph) {
         dominators: cfg.dominators(),
         loops: cfg.loop_writes(graph),
         contents: vec![None; graph.blocks.len()],
-        computed: Scoped::new(),
-        decided: Scoped::new(),
-        equals: Scoped::new(),
+        computed: Scoped::with_capacity(graph.value_count() / 4),
+        decided: Scoped::with_capacity(cfg.order.len() / 2),
+        equals: Scoped::with_capacity(cfg.order.len() / 4),
         graph,
         cfg,
     };
@@ -88,7 +88,7 @@ impl Simplifier<'_> {
             None => (0..self.graph[block].params.len()).for_each(|index| self.param(block, index, &sources)),
         }
         let mut insts = std::mem::take(&mut self.graph[block].insts);
-        insts.retain(|&value| self.inst(value, block, &mut contents));
+        insts.retain(|&mut value| self.inst(value, block, &mut contents));
         self.graph[block].insts = insts;
         self.terminator(block, &mut contents);
         self.contents[block.index()] = Some(contents);

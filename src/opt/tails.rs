@@ -5,7 +5,7 @@
 //! begin with the same stores go through a block that does them once.
 
 use super::cfg::Cfg;
-use super::ir::{Block, Graph, Inst, Target, Terminator, Value};
+use super::ir::{Block, Graph, Inst, Target, Terminator, Value, Values};
 use super::memory::Access;
 use super::{helpers, layout};
 
@@ -34,8 +34,7 @@ impl Exit {
     }
 }
 
-pub(super) fn run(graph: &mut Graph) {
-    let cfg = Cfg::of(graph);
+pub(super) fn run(graph: &mut Graph, cfg: &Cfg) {
     let side_exit = Target::Helper(helpers::side_exit());
     for &block in cfg.order.iter().filter(|&&block| cfg.predecessors(block).len() > 1) {
         let is_exit = |value| matches!(&graph[value], Inst::Call(call) if call.target == side_exit);
@@ -43,7 +42,7 @@ pub(super) fn run(graph: &mut Graph) {
             let mut exits: Vec<_> = cfg.predecessors(block).iter().map(|&from| take_stores(graph, from)).collect();
             exits.sort_by(|a, b| a.keys().cmp(b.keys()));
             let common = exits[0].common_length(&exits[exits.len() - 1]);
-            graph[block].insts.splice(..0, exits[0].stores[..common].iter().map(|store| store.inst));
+            graph[block].insts.insert_many(0, exits[0].stores[..common].iter().map(|store| store.inst));
             share(graph, &exits, block, common);
         }
     }
@@ -61,7 +60,13 @@ fn take_stores(graph: &mut Graph, block: Block) -> Exit {
         }
         _ => None,
     };
-    let stores = insts.extract_if(first.., |&mut inst| as_store(inst).is_some()).filter_map(as_store).collect();
+    let (mut stores, last): (_, Values) = (Vec::with_capacity(insts.len() - first), insts.drain(first..).collect());
+    for inst in last {
+        match as_store(inst) {
+            Some(store) => stores.push(store),
+            None => insts.push(inst),
+        }
+    }
     graph[block].insts = insts;
     Exit { block, stores }
 }

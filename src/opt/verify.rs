@@ -137,7 +137,7 @@ impl Verifier<'_> {
             }
         };
         require(is_sound, Fault::Terminator(block))?;
-        terminator.successors().into_iter().try_for_each(|target| {
+        terminator.successors().try_for_each(|target| {
             let is_only_way = self.cfg.predecessors(target) == [block] && graph[target].params.is_empty();
             require(is_only_way, Fault::SharedEdge(block, target))
         })

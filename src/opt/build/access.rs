@@ -111,7 +111,7 @@ impl Builder<'_> {
                 Access { base: object, slot: structure_slot(&ty.structure().fields[index as usize]) }
             }
             TypeKind::Virtual => self.locate_in_virtual(object, index, field, |this| {
-                this.facts.unshared_structures.retain(|structure| *structure != object);
+                this.facts.share(object);
                 this.set_by_name(object, field.name, src, &Observations::default());
                 this.fork_to(this.frame.at + 1, None);
             }),

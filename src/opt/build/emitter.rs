@@ -43,8 +43,7 @@ impl std::ops::Not for Check {
 }
 
 impl Emitter {
-    pub(super) fn new() -> Emitter {
-        let mut graph = Graph::default();
+    pub(super) fn new(mut graph: Graph) -> Emitter {
         Emitter { block: graph.add_block(1.0), graph, origin: None }
     }
 

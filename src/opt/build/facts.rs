@@ -43,6 +43,11 @@ impl Facts {
         self.guarded.pop();
     }
 
+    /// Notes that other code may now reach a value.
+    pub(super) fn share(&mut self, value: Value) {
+        self.unshared_structures.retain(|&structure| structure != value);
+    }
+
     pub(super) fn class_of(&self, object: Value) -> Option<Type> {
         self.guarded.iter().find(|guarded| guarded.0 == object).map(|guarded| guarded.1)
     }

@@ -144,8 +144,7 @@ impl Builder<'_> {
     fn cast_to_type(&mut self, value: Value, ty: Value) -> Outcomes {
         let (takes_anything, mut outcomes) = (self.ins.is_type(ty, Type::DYN), Outcomes::new());
         self.outcome_when(&mut outcomes, takes_anything, EVEN, |_| value);
-        let is_null = self.ins.is_zero(value);
-        self.outcome_when(&mut outcomes, is_null, SELDOM, |_| value);
+        outcomes.extend(self.zero_when_null(value, Repr::I64));
         let actual = self.type_of_object(value);
         self.outcome_when(&mut outcomes, self.ins.equal(actual, ty), 1.0 - SELDOM, |_| value);
         outcomes

@@ -62,6 +62,9 @@ use crate::link::{Body, Linked, Observations, Profile, Summary, Tier, Unit};
 use crate::platform::Class as Repr;
 use crate::runtime::{Callee, Type};
 
+/// Of a function with more opcodes than this, most are usually left out.
+const MAX_EXPECTED_SIZE: usize = 500;
+
 /// A function that is being walked: the one to compile, or one inlined into it.
 struct Frame {
     body: Body,
@@ -111,7 +114,7 @@ pub(super) fn build(request: &Request, cache: &mut AnalysisCache) -> Result<(Gra
     let analysis = if matches!(request.unit, Unit::Loop(_)) { cache.of(body) } else { Arc::new(Analysis::of(body)) };
     let mut builder = Builder {
         request,
-        ins: Emitter::new(),
+        ins: Emitter::new(Graph::with_room_for((body.version.size as usize).min(MAX_EXPECTED_SIZE))),
         frame: Frame::new(body.clone(), analysis),
         stack: InlineStack::new(request),
         facts: Facts::default(),
@@ -217,7 +220,7 @@ impl Builder<'_> {
 
     fn get(&mut self, reg: Reg) -> Value {
         let value = self.frame.ssa.get(&mut self.ins, reg);
-        self.facts.unshared_structures.retain(|structure| *structure != value);
+        self.facts.share(value);
         value
     }
 

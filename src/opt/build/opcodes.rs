@@ -2,7 +2,7 @@
 
 use super::Builder;
 use crate::bytecode::{Op, Reg};
-use crate::link;
+use crate::link::{self, Body};
 use crate::opt::ir::{Binary, Test, Unary};
 use crate::opt::known::{Data, Known};
 use crate::opt::memory::{Region, Slot};
@@ -11,9 +11,8 @@ use crate::platform::Class as Repr;
 use crate::runtime::{Array, Bytes, Type, Value as _};
 
 impl Builder<'_> {
-    /// Builds one opcode. If the current block is still open afterwards, it goes on to the next.
-    pub(super) fn step(&mut self, op: &Op) {
-        let body = self.frame.body.clone();
+    /// Builds one opcode of the current frame's `body`. If the current block is still open afterwards, it goes on to the next.
+    pub(super) fn step(&mut self, body: &Body, op: &Op) {
         let (linked, at) = (&*body.linked, self.frame.at);
         // Each gives what its opcode writes.
         macro_rules! assign {

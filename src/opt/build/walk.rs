@@ -5,6 +5,7 @@ use super::analysis::Loop;
 use super::emitter::{DEAD, Outcomes};
 use super::ssa::{Path, Paths};
 use crate::bytecode::{Op, OpIndex, Reg};
+use crate::link::Body;
 use crate::opt::Bailout;
 use crate::opt::ir::{Inst, Value};
 
@@ -21,7 +22,7 @@ impl Builder<'_> {
         let mut next_loop = analysis.loops.first_from(from + OpIndex::from(is_loop));
         while from <= extent.last
             && self.bailout.is_none()
-            && let Some((&at, _)) = self.frame.ssa.pending.range(from..=extent.last).next()
+            && let Some((&(mut at), _)) = self.frame.ssa.pending.range(from..=extent.last).next()
         {
             if let Some(inner) = next_loop.filter(|inner| inner.header <= at) {
                 if at <= inner.last {
@@ -31,21 +32,45 @@ impl Builder<'_> {
                 next_loop = analysis.loops.first_from(from);
                 continue;
             }
-            let op = &body.function().ops[at as usize];
             let paths = self.take_paths(at);
-            for path in self.gather(paths, at, op) {
-                self.frame.at = at;
+            let paths = self.gather(paths, at, &body.function().ops[at as usize]);
+            // A path that is alone need not wait at each opcode.
+            let last = if paths.len() == 1 {
+                next_loop.map_or(extent.last, |inner| extent.last.min(inner.header - 1))
+            } else {
+                at
+            };
+            for path in paths {
                 self.frame.ssa.resume(&mut self.ins, path);
-                self.ins.origin = self.request.keeps_origins.then(|| self.site());
-                self.resumably(|this| this.step(op));
+                self.build_opcode(&body, at);
+                while at < last && self.goes_straight_to(at + 1) {
+                    at += 1;
+                    self.build_opcode(&body, at);
+                }
                 self.go_to(at + 1);
-                self.size += 1;
             }
             if self.ins.graph.value_count() > MAX_VALUES {
                 self.bailout = Some(Bailout::TooLarge);
             }
             from = at + 1;
         }
+    }
+
+    fn build_opcode(&mut self, body: &Body, at: OpIndex) {
+        self.frame.at = at;
+        self.ins.origin = self.request.keeps_origins.then(|| self.site());
+        self.resumably(|this| this.step(body, &body.function().ops[at as usize]));
+        self.size += 1;
+    }
+
+    /// Whether the current path would be the only one at the next opcode, and would be neither put off nor ended there.
+    fn goes_straight_to(&self, next: OpIndex) -> bool {
+        let may_be_turned_away = self.frame.partial.is_some() || self.is_peeling && self.ins.weight() == 0.0;
+        self.ins.block != DEAD
+            && self.bailout.is_none()
+            && !may_be_turned_away
+            && !self.frame.ssa.pending.contains_key(&next)
+            && !self.is_unreached(next)
     }
 
     /// The paths that wait at an opcode, unless it has never run and they leave by a side exit.

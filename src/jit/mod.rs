@@ -12,7 +12,6 @@ mod processor;
 
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::{Context, ir};
-use cranelift_frontend::FunctionBuilderContext;
 use rustc_hash::FxHashMap;
 
 pub(crate) use self::artifact::Artifact;
@@ -28,7 +27,6 @@ use crate::runtime::Symbol;
 pub(crate) struct Compiler {
     processor: Processor,
     context: Context,
-    builder: FunctionBuilderContext,
 }
 
 /// A function that is in a compiler as Cranelift IR.
@@ -43,14 +41,14 @@ pub(crate) struct Lowered<'a> {
 
 impl Compiler {
     pub(crate) fn new(processor: Processor) -> Compiler {
-        Compiler { processor, context: Context::new(), builder: FunctionBuilderContext::new() }
+        Compiler { processor, context: Context::new() }
     }
 
     pub(crate) fn lower<'a>(&'a mut self, Optimised { graph, summary, .. }: &'a Optimised) -> Lowered<'a> {
         self.context.clear();
         // Cranelift leaves these, and they would pile up.
         self.context.func.dfg.exception_tables.clear();
-        let tables = lower::lower(graph, &mut self.context.func, &mut self.builder, &*self.processor.isa);
+        let tables = lower::lower(graph, &mut self.context.func);
         let inlined = summary.inlined.iter().map(|version| version.symbol(0)).zip(1..).collect();
         Lowered { compiler: self, graph, tables, inlined, is_hasty: summary.is_hasty }
     }
@@ -88,7 +86,7 @@ impl Lowered<'_> {
     }
 
     fn run_cranelift(&mut self) -> Result<(), Bailout> {
-        let Compiler { processor, context, .. } = &mut *self.compiler;
+        let Compiler { processor, context } = &mut *self.compiler;
         let isa = if self.is_hasty { &processor.single_pass } else { &processor.isa };
         let outcome = context.compile(&**isa, &mut ControlPlane::default());
         outcome.map(drop).map_err(|error| Bailout::Backend(format!("{:?}", error.inner)))

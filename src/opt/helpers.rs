@@ -171,7 +171,12 @@ pub(super) fn float_remainder() -> Helper {
     Helper { name: "float_remainder", address: entry as *const () as usize, native: None }
 }
 
+/// Calls what the thread names, and leaves every register as it was.
+pub(crate) fn preserving_call() -> Helper {
+    Helper { name: "preserving_call", address: platform::preserving_call as *const () as usize, native: None }
+}
+
 /// Every helper, in an order that is the same in each run of one build.
 pub(crate) fn all() -> impl Iterator<Item = Helper> {
-    HELPERS.iter().chain(RARE_HELPERS).map(|helper| helper()).chain([float_remainder()])
+    HELPERS.iter().chain(RARE_HELPERS).map(|helper| helper()).chain([float_remainder(), preserving_call()])
 }

@@ -12,6 +12,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use parking_lot::RwLock;
 
 use super::Symbol;
+use crate::platform;
 
 /// One call in compiled code, as it is kept. Every null check has one, so it is small.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, bitcode::Encode, bitcode::Decode)]
@@ -88,6 +89,10 @@ impl Drop for MappedCode {
 
 /// Calls `read` with the call that returns to `address`, or failing that the next one in the same function.
 pub(crate) fn with_call_site<T>(address: usize, read: impl FnOnce(CallSite<'_>) -> T) -> Option<T> {
+    // Its frame lies between two compiled ones, and stands for nothing.
+    if address == platform::preserving_call_return_address() {
+        return Some(read(CallSite { return_address: address, handler: None, frames: &[] }));
+    }
     let code = CODE.read();
     let (&start, CallTable { calls, frames, .. }) = code.range(..address).next_back()?;
     let call = calls.get(calls.partition_point(|call| start + (call.return_offset as usize) < address))?;
@@ -115,36 +120,40 @@ impl CachedSite {
 }
 
 /// One thread's recent look-ups, so that a throw takes no lock and does no search.
+///
+/// Each address has a set of two places, the newer first. With one, some two frames of any deep stack would share it.
 pub(super) struct SiteCache {
     epoch: Cell<usize>,
-    entries: [Cell<CachedSite>; 256],
+    sets: [[Cell<CachedSite>; 2]; 128],
 }
 
 impl SiteCache {
     pub(super) fn new() -> SiteCache {
-        SiteCache { epoch: Cell::new(0), entries: [const { Cell::new(CachedSite::NONE) }; 256] }
+        SiteCache { epoch: Cell::new(0), sets: [const { [const { Cell::new(CachedSite::NONE) }; 2] }; _] }
     }
 
     /// # Safety
     /// `address` must be the return address of a compiled frame that outlives the result.
-    #[inline]
+    #[inline(always)]
     pub(super) unsafe fn find<'a>(&self, address: usize) -> CallSite<'a> {
-        let epoch = EPOCH.load(Ordering::Acquire);
-        if self.epoch.replace(epoch) != epoch {
-            self.entries.iter().for_each(|entry| entry.set(CachedSite::NONE));
-        }
-        let entry =
-            &self.entries[address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - self.entries.len().ilog2())];
-        if entry.get().return_address != address {
-            let keep = |CallSite { handler, frames, .. }: CallSite<'_>| CachedSite {
-                return_address: address,
-                handler,
-                frames,
-            };
-            entry.set(with_call_site(address, keep).expect("every compiled call is in the code map"));
-        }
-        let CachedSite { return_address, handler, frames } = entry.get();
+        let set = &self.sets[address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> (usize::BITS - self.sets.len().ilog2())];
+        let entry = &set[usize::from(set[1].get().return_address == address)];
+        let is_valid = entry.get().return_address == address && self.epoch.get() == EPOCH.load(Ordering::Acquire);
+        let CachedSite { return_address, handler, frames } =
+            if is_valid { entry } else { self.fill(set, address) }.get();
         // SAFETY: code stays mapped while a frame runs it, and the entry is from this epoch.
         CallSite { return_address, handler, frames: unsafe { &*frames } }
+    }
+
+    #[cold]
+    fn fill<'a>(&self, [newer, older]: &'a [Cell<CachedSite>; 2], address: usize) -> &'a Cell<CachedSite> {
+        let epoch = EPOCH.load(Ordering::Acquire);
+        if self.epoch.replace(epoch) != epoch {
+            self.sets.as_flattened().iter().for_each(|entry| entry.set(CachedSite::NONE));
+        }
+        let keep =
+            |site: CallSite<'_>| CachedSite { return_address: address, handler: site.handler, frames: site.frames };
+        older.set(newer.replace(with_call_site(address, keep).expect("every compiled call is in the code map")));
+        newer
     }
 }

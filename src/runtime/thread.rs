@@ -34,6 +34,8 @@ pub(crate) type Task = Box<dyn FnOnce() -> Result<()> + Send>;
 pub(crate) struct Thread {
     /// Where compiled code last called out. It is first because the stubs write it.
     pub(super) exit: Cell<Frame>,
+    /// See [`platform::HANDOFF_OFFSET`]. It need not be a root, since it is read before the next poll.
+    handoff: [Cell<Word>; 2],
     mutator: Mutator,
     pub(super) roots: Roots,
     pub(super) activation: Cell<*const Activation>,
@@ -60,11 +62,11 @@ pub(crate) struct Thread {
     this: Weak<Thread>,
 }
 
+const _: () = assert!(offset_of!(Thread, handoff) == platform::HANDOFF_OFFSET);
+
 /// The Haxe values that a thread holds outside its stack.
 #[repr(C)]
 pub(super) struct Roots {
-    /// The argument and the result of a helper that preserves every register.
-    handoff: Cell<Word>,
     pub exception: Cell<Word>,
     pub error_handler: Cell<Word>,
     overflow_arguments: [Cell<Word>; MAX_ARGUMENTS],
@@ -95,7 +97,6 @@ impl Drop for Attachment {
 
 impl Thread {
     pub(crate) const MUTATOR_OFFSET: usize = offset_of!(Thread, mutator);
-    pub(crate) const HANDOFF_OFFSET: usize = offset_of!(Thread, roots.handoff);
     pub(crate) const OVERFLOW_ARGUMENTS_OFFSET: usize = offset_of!(Thread, roots.overflow_arguments);
 
     /// The current thread, which must be attached. The reference must not leave the thread.
@@ -150,7 +151,6 @@ impl Thread {
             exit: Cell::default(),
             mutator: Mutator::new(),
             roots: Roots {
-                handoff: Cell::new(0),
                 exception: Cell::new(0),
                 error_handler: Cell::new(0),
                 overflow_arguments: [const { Cell::new(0) }; MAX_ARGUMENTS],
@@ -160,6 +160,7 @@ impl Thread {
             trace: RefCell::default(),
             abort: RefCell::default(),
             error_handler_scope: Cell::new(None),
+            handoff: Default::default(),
             sites: SiteCache::new(),
             step_depth: Cell::new(0),
             tasks: Mutex::default(),
@@ -257,7 +258,7 @@ impl Thread {
 
     #[inline]
     pub(crate) fn handoff(&self) -> &Cell<Word> {
-        &self.roots.handoff
+        &self.handoff[0]
     }
 
     #[inline]

@@ -9,15 +9,33 @@ use super::{Lowering, machine_type};
 use crate::jit::Reference;
 use crate::opt::ir::{Block, Call, Helper, Site, Target};
 use crate::opt::{Effects, helpers, layout};
-use crate::platform::{Class as Repr, Place, Places};
-use crate::runtime::Callee;
+use crate::platform::{Class as Repr, HANDOFF_OFFSET, Place, Places};
+use crate::runtime::{Callee, Word};
 
 /// The only convention in which Cranelift lets a call have a handler on every platform.
 const CONVENTION: CallConv = CallConv::Tail;
+const SECOND_HANDOFF_OFFSET: usize = HANDOFF_OFFSET + size_of::<Word>();
 
 enum Destination {
     Near(Reference),
     Computed(ir::Value),
+}
+
+/// What tells one signature from another. It is quicker to make and to hash than Cranelift's.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct CallShape {
+    convention: CallConv,
+    params: SmallVec<[ir::Type; 16]>,
+    result: Option<ir::Type>,
+}
+
+impl CallShape {
+    fn signature(&self) -> ir::Signature {
+        let mut signature = ir::Signature::new(self.convention);
+        signature.params.extend(self.params.iter().copied().map(AbiParam::new));
+        signature.returns.extend(self.result.map(AbiParam::new));
+        signature
+    }
 }
 
 fn overflow_offset(index: usize) -> usize {
@@ -27,20 +45,20 @@ fn overflow_offset(index: usize) -> usize {
 impl Lowering<'_> {
     /// Opens the entry block, and gives the function its signature.
     pub(super) fn prologue(&mut self) {
-        let entry = self.builder.create_block();
-        let mut signature = ir::Signature::new(CONVENTION);
+        let entry = self.new_block(false);
+        let mut params = SmallVec::new();
         let (mut places, mut overflow) = (Places::default(), Vec::new());
         for &param in &self.graph[Block::ENTRY].params {
             if let Place::Overflow(index) = places.next(self.graph.repr(param)) {
                 overflow.push((param, index));
             } else {
-                signature.params.push(AbiParam::new(self.type_of(param)));
-                self.values[param.index()] = Some(self.builder.append_block_param(entry, self.type_of(param)));
+                params.push(self.type_of(param));
+                self.values[param.index()] = Some(self.add_param(entry, self.type_of(param)));
             }
         }
-        signature.returns.extend(self.graph.result.map(|repr| AbiParam::new(machine_type(repr))));
-        self.builder.func.signature = signature;
-        self.builder.switch_to_block(entry);
+        let result = self.graph.result.map(machine_type);
+        self.builder.func.signature = CallShape { convention: CONVENTION, params, result }.signature();
+        self.enter_block(entry);
         for (param, index) in overflow {
             self.values[param.index()] = Some(self.load_from_thread(overflow_offset(index), self.graph.repr(param)));
         }
@@ -52,10 +70,10 @@ impl Lowering<'_> {
         let has_room = self.builder.ins().icmp(IntCC::UnsignedGreaterThanOrEqual, pointer, limit);
         let (rest, rare) = (self.new_block(false), self.new_block(true));
         self.builder.ins().brif(has_room, rest, &[], rare, &[]);
-        self.builder.switch_to_block(rare);
+        self.enter_block(rare);
         self.call_rare(helpers::check_stack(), Site::OUTSIDE);
         self.builder.ins().jump(rest, &[]);
-        self.builder.switch_to_block(rest);
+        self.enter_block(rest);
     }
 
     pub(super) fn call(
@@ -82,7 +100,7 @@ impl Lowering<'_> {
             }
             // It neither throws nor looks at the stack, so only the profiler needs a record of the frame.
             Target::Helper(helper) if call.effects == Effects::Pure => {
-                if let Some(site) = origin {
+                if let Some(site) = origin.or(self.is_detour.then_some(call.site)) {
                     return self.call_helper(helper, &args, result, site, None);
                 }
                 let function = Destination::Computed(self.address(Reference::Helper(helper), false));
@@ -115,6 +133,26 @@ impl Lowering<'_> {
         self.emit_call(CallConv::PreserveAll, stub, &[], Repr::Void, site, None);
     }
 
+    /// Makes any call in that way. An ordinary one would have values spilt on the usual path too, however seldom it runs.
+    fn call_preserving(
+        &mut self,
+        destination: Destination,
+        args: &[ir::Value],
+        result: Repr,
+        site: Site,
+    ) -> Option<ir::Value> {
+        let address = match destination {
+            Destination::Near(reference) => self.address(reference, true),
+            Destination::Computed(address) => address,
+        };
+        let thread = self.thread();
+        self.store_at(thread, SECOND_HANDOFF_OFFSET as i32, Repr::I64, address);
+        let stub = Destination::Computed(self.address(Reference::Helper(helpers::preserving_call()), false));
+        self.emit_call(CallConv::PreserveAll, stub, args, Repr::Void, site, None);
+        let offset = if result.is_float() { SECOND_HANDOFF_OFFSET } else { HANDOFF_OFFSET };
+        (result != Repr::Void).then(|| self.load_from_thread(offset, result))
+    }
+
     fn emit_call(
         &mut self,
         convention: CallConv,
@@ -124,18 +162,17 @@ impl Lowering<'_> {
         site: Site,
         landing: Option<Block>,
     ) -> Option<ir::Value> {
+        if self.is_detour && convention == CONVENTION && landing.is_none() {
+            return self.call_preserving(destination, args, result, site);
+        }
         self.youngest = None;
         let result = (result != Repr::Void).then(|| machine_type(result));
-        let mut signature = ir::Signature::new(convention);
-        signature.params.extend(args.iter().map(|&arg| AbiParam::new(self.builder.func.dfg.value_type(arg))));
-        signature.returns.extend(result.map(AbiParam::new));
-        let signature = *self
-            .signatures
-            .entry(signature)
-            .or_insert_with_key(|signature| self.builder.import_signature(signature.clone()));
+        let params = args.iter().map(|&arg| self.builder.func.dfg.value_type(arg)).collect();
+        let known = self.signatures.entry(CallShape { convention, params, result });
+        let signature = *known.or_insert_with_key(|shape| self.builder.func.import_signature(shape.signature()));
         let near = |this: &mut Self, address| {
             let name = this.name(address);
-            this.builder.import_function(ir::ExtFuncData { name, signature, colocated: true, patchable: false })
+            this.builder.func.import_function(ir::ExtFuncData { name, signature, colocated: true, patchable: false })
         };
 
         self.enter_site(site);
@@ -147,7 +184,7 @@ impl Lowering<'_> {
                 }
                 Destination::Computed(address) => self.builder.ins().call_indirect(signature, address, args),
             };
-            return self.builder.inst_results(call).first().copied();
+            return self.builder.func.dfg.inst_results(call).first().copied();
         };
 
         let (normal, landing) = (self.new_block(false), self.block(landing));
@@ -162,7 +199,7 @@ impl Lowering<'_> {
             }
             Destination::Computed(address) => self.builder.ins().try_call_indirect(address, args, table),
         };
-        self.builder.switch_to_block(normal);
-        result.map(|ty| self.builder.append_block_param(normal, ty))
+        self.enter_block(normal);
+        result.map(|ty| self.add_param(normal, ty))
     }
 }

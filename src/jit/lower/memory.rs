@@ -7,7 +7,7 @@ use super::{Lowering, machine_type};
 use crate::gc::{self, Mutator};
 use crate::opt::ir::{Allocation, Block, Inst, Storage, Value};
 use crate::opt::{Access, Known, Slot, helpers};
-use crate::platform::{Class as Repr, KEEPS_STORE_ORDER};
+use crate::platform::{Class as Repr, HANDOFF_OFFSET, KEEPS_STORE_ORDER};
 use crate::runtime::{Dyn, SMALL_INTS, SMALLEST_INT, Thread, Word};
 
 /// Bytes may be read at any alignment.
@@ -98,12 +98,13 @@ impl Lowering<'_> {
             Storage::IntBox => {
                 let payload = payload(self);
                 let index = self.builder.ins().iadd_imm_s(payload, -i64::from(SMALLEST_INT));
-                let is_small = self.builder.ins().icmp_imm_u(IntCC::UnsignedLessThan, index, SMALL_INTS.len() as i64);
+                let count = SMALL_INTS.len() as i64;
+                let is_large = self.builder.ins().icmp_imm_u(IntCC::UnsignedGreaterThanOrEqual, index, count);
                 self.either(
-                    is_small,
+                    is_large,
                     false,
-                    |this| this.shared_box(Known::IntBoxes, index),
                     |this| this.allocate_in_heap(allocation, gc::Kind::Data, landing),
+                    |this| this.shared_box(Known::IntBoxes, index),
                 )
             }
         }
@@ -113,7 +114,7 @@ impl Lowering<'_> {
         const WORD: u32 = size_of::<Word>() as u32;
         let mut new_slot = |size| {
             let data = ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, size, WORD.ilog2() as u8);
-            self.builder.create_sized_stack_slot(data)
+            self.builder.func.create_sized_stack_slot(data)
         };
         let (slot, offset) = match allocation.storage {
             Storage::Register { file, index } if let Some(count) = self.graph.register_files[file as usize] => {
@@ -140,9 +141,9 @@ impl Lowering<'_> {
                 return object.expect("the helper has a result");
             }
             let thread = this.thread();
-            this.store_at(thread, Thread::HANDOFF_OFFSET as i32, Repr::I64, request);
+            this.store_at(thread, HANDOFF_OFFSET as i32, Repr::I64, request);
             this.call_rare(helpers::allocate_rarely(), allocation.site);
-            this.load_from_thread(Thread::HANDOFF_OFFSET, Repr::I64)
+            this.load_from_thread(HANDOFF_OFFSET, Repr::I64)
         };
         // Where code is not expected to run, the quick way would only take time to compile.
         let object = match gc::inline_run(allocation.size as usize, kind).filter(|_| !self.never_runs) {

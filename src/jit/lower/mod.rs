@@ -8,12 +8,12 @@ mod memory;
 mod numbers;
 mod placement;
 
+use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
-use cranelift_codegen::isa::TargetIsa;
-use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use self::calls::CallShape;
 use self::placement::Placement;
 use super::{Reference, null_checks};
 use crate::opt::ir::{Block, Condition, Graph, Inst, Site, Target, Terminator, Value};
@@ -43,7 +43,8 @@ struct NullCheck {
 struct Lowering<'a> {
     graph: &'a Graph,
     placement: Placement,
-    builder: FunctionBuilder<'a>,
+    /// The graph is in SSA form already, so Cranelift's front end would only add to the time.
+    builder: FuncCursor<'a>,
     values: Vec<Option<ir::Value>>,
     blocks: Vec<Option<ir::Block>>,
     tables: Tables,
@@ -51,27 +52,24 @@ struct Lowering<'a> {
     symbols: FxHashMap<Reference, ir::GlobalValue>,
     /// The slots of the register files that must lie in one piece.
     register_files: FxHashMap<u32, ir::StackSlot>,
-    signatures: FxHashMap<ir::Signature, ir::SigRef>,
+    signatures: FxHashMap<CallShape, ir::SigRef>,
     /// Whether the block being lowered is out of line, and whether it is not expected to run at all.
     is_cold: bool,
     never_runs: bool,
+    /// See [`Placement::is_detour`].
+    is_detour: bool,
     /// The object that this block has allocated last, unless anything has come since that may have collected.
     youngest: Option<ir::Value>,
     /// The last read of the thread, with its block.
     thread: Option<(Option<ir::Block>, ir::Value)>,
 }
 
-pub(super) fn lower(
-    graph: &Graph,
-    function: &mut ir::Function,
-    context: &mut FunctionBuilderContext,
-    isa: &dyn TargetIsa,
-) -> Tables {
+pub(super) fn lower(graph: &Graph, function: &mut ir::Function) -> Tables {
     let cfg = Cfg::of(graph);
     let mut lowering = Lowering {
         graph,
         placement: Placement::of(graph, &cfg),
-        builder: FunctionBuilder::new(function, context),
+        builder: FuncCursor::new(function),
         values: vec![None; graph.value_count()],
         blocks: vec![None; graph.blocks.len()],
         tables: Tables::default(),
@@ -82,11 +80,10 @@ pub(super) fn lower(
         is_cold: false,
         youngest: None,
         never_runs: false,
+        is_detour: false,
         thread: None,
     };
     lowering.function(cfg.order);
-    lowering.builder.seal_all_blocks();
-    lowering.builder.finalize(isa.frontend_config());
     lowering.tables
 }
 
@@ -107,25 +104,22 @@ impl Lowering<'_> {
         // The blocks on either side of a null check need none of their own.
         let mut is_folded = vec![false; graph.blocks.len()];
         for &block in order.iter().filter(|&&block| self.null_check_of(block).is_some()) {
-            graph[block].terminator.successors().into_iter().for_each(|side| is_folded[side.index()] = true);
+            graph[block].terminator.successors().for_each(|side| is_folded[side.index()] = true);
         }
         order.retain(|block| !is_folded[block.index()]);
         for &block in &order[1..] {
-            let lowered = self.builder.create_block();
+            let lowered = self.new_block(self.placement.is_outlined(block));
             for &param in &graph[block].params {
-                self.values[param.index()] = Some(self.builder.append_block_param(lowered, self.type_of(param)));
-            }
-            if self.placement.is_outlined(block) {
-                self.builder.set_cold_block(lowered);
+                self.values[param.index()] = Some(self.add_param(lowered, self.type_of(param)));
             }
             self.blocks[block.index()] = Some(lowered);
         }
         for mut block in order {
             if block != Block::ENTRY {
-                self.builder.switch_to_block(self.block(block));
+                self.enter_block(self.block(block));
             }
             (self.is_cold, self.never_runs) = (self.placement.is_outlined(block), graph[block].weight == 0.0);
-            self.youngest = None;
+            (self.is_detour, self.youngest) = (self.placement.is_detour(block), None);
             graph[block].insts.iter().for_each(|&value| self.inst(value, None));
             while let Some(check) = self.null_check_of(block) {
                 self.null_check(&check);
@@ -139,6 +133,10 @@ impl Lowering<'_> {
     /// The block's branch, if one of its ways does nothing but throw a null access that this code does not catch.
     fn null_check_of(&self, block: Block) -> Option<NullCheck> {
         let Terminator::Branch { condition, then, otherwise, .. } = self.graph[block].terminator else { return None };
+        // Jump threading can send any test straight to a failure. A test of floats may take two jumps, but only one is patched.
+        if self.graph.repr(condition.lhs).is_float() {
+            return None;
+        }
         let check =
             |failure: Block, fails_if, next| match (&self.graph[failure].insts[..], &self.graph[failure].terminator) {
                 (&[only], Terminator::Unreachable) if let Inst::Call(call) = &self.graph[only] => (call.target
@@ -164,34 +162,44 @@ impl Lowering<'_> {
         self.blocks[block.index()].expect("a reachable block has been made")
     }
 
-    /// A block for part of one instruction.
+    /// It is cold if it is rare, or if the block that is being lowered is.
     fn new_block(&mut self, is_rare: bool) -> ir::Block {
-        let block = self.builder.create_block();
+        let block = self.builder.func.dfg.make_block();
         if is_rare || self.is_cold {
-            self.builder.set_cold_block(block);
+            self.builder.func.layout.set_cold(block);
         }
         block
     }
 
-    /// The result of `usual` if `condition` holds, and otherwise of `other`.
+    /// Goes on in a block that is still empty.
+    fn enter_block(&mut self, block: ir::Block) {
+        self.builder.func.layout.append_block(block);
+        self.builder.goto_bottom(block);
+    }
+
+    fn add_param(&mut self, block: ir::Block, ty: ir::Type) -> ir::Value {
+        self.builder.func.dfg.append_block_param(block, ty)
+    }
+
+    /// The result of `then` if `condition` holds, and else of `otherwise`. That is laid out first, unless it is rare.
     fn either(
         &mut self,
         condition: ir::Value,
-        is_other_rare: bool,
-        usual: impl FnOnce(&mut Self) -> ir::Value,
-        other: impl FnOnce(&mut Self) -> ir::Value,
+        is_otherwise_rare: bool,
+        then: impl FnOnce(&mut Self) -> ir::Value,
+        otherwise: impl FnOnce(&mut Self) -> ir::Value,
     ) -> ir::Value {
-        let (usual_block, other_block, end) =
-            (self.new_block(false), self.new_block(is_other_rare), self.new_block(false));
-        self.builder.ins().brif(condition, usual_block, &[], other_block, &[]);
-        self.builder.switch_to_block(usual_block);
-        let result = usual(self);
+        let [then_block, otherwise_block, end] =
+            [false, is_otherwise_rare, false].map(|is_rare| self.new_block(is_rare));
+        self.builder.ins().brif(condition, then_block, &[], otherwise_block, &[]);
+        self.enter_block(then_block);
+        let result = then(self);
         self.builder.ins().jump(end, &[result.into()]);
-        self.builder.switch_to_block(other_block);
-        let result = other(self);
+        self.enter_block(otherwise_block);
+        let result = otherwise(self);
         self.builder.ins().jump(end, &[result.into()]);
-        self.builder.switch_to_block(end);
-        self.builder.append_block_param(end, self.builder.func.dfg.value_type(result))
+        self.enter_block(end);
+        self.add_param(end, self.builder.func.dfg.value_type(result))
     }
 
     fn type_of(&self, value: Value) -> ir::Type {
@@ -230,7 +238,7 @@ impl Lowering<'_> {
     fn known(&mut self, known: Known) -> ir::Value {
         if known == Known::Records {
             let data = ir::StackSlotData::new(ir::StackSlotKind::ExplicitSlot, self.graph.record_words * 8, 3);
-            let slot = *self.tables.records.get_or_insert_with(|| self.builder.create_sized_stack_slot(data));
+            let slot = *self.tables.records.get_or_insert_with(|| self.builder.func.create_sized_stack_slot(data));
             return self.builder.ins().stack_addr(types::I64, slot, 0);
         }
         self.address(Reference::Known(known), known.is_near_code())
@@ -240,7 +248,7 @@ impl Lowering<'_> {
         let name = self.name(reference);
         let symbol = *self.symbols.entry(reference).or_insert_with(|| {
             let data = ir::GlobalValueData::Symbol { name, offset: 0.into(), colocated: is_near_code, tls: false };
-            self.builder.create_global_value(data)
+            self.builder.func.create_global_value(data)
         });
         self.builder.ins().symbol_value(types::I64, symbol)
     }
@@ -264,7 +272,7 @@ impl Lowering<'_> {
             Inst::Call(ref call) => self.call(call, repr, origin, landing),
             Inst::Caught => {
                 let block = self.builder.current_block().expect("a block is being lowered");
-                Some(self.builder.block_params(block)[0])
+                Some(self.builder.func.dfg.block_params(block)[0])
             }
             Inst::Store(access, stored) => return self.store(access, stored),
             Inst::CheckStack => return self.check_stack(),
@@ -295,11 +303,11 @@ impl Lowering<'_> {
                 let calls: Vec<_> =
                     blocks.into_iter().map(|block| self.builder.func.dfg.block_call(block, &[])).collect();
                 let (&default, cases) = calls.split_last().expect("a switch has a default");
-                let table = self.builder.create_jump_table(ir::JumpTableData::new(default, cases));
+                let table = self.builder.func.create_jump_table(ir::JumpTableData::new(default, cases));
                 self.builder.ins().br_table(index, table);
             }
             Terminator::Try { inst, normal, landing } => {
-                self.builder.append_block_param(self.block(landing), types::I64);
+                self.add_param(self.block(landing), types::I64);
                 self.inst(inst, Some(landing));
                 let normal = self.block(normal);
                 self.builder.ins().jump(normal, &[]);

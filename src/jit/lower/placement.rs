@@ -5,13 +5,16 @@
 //! is from the same order, so a loop must lie in one piece.
 
 use crate::opt::Cfg;
-use crate::opt::ir::{Block, Graph, Terminator};
+use crate::opt::ir::{Block, BlockData, Graph, Terminator};
 
 /// A way that is taken less often than this is moved out of line.
 const MAX_OUTLINED_ODDS: f32 = 0.08;
+/// On a way that is taken less often than this, saving every register around each call is the cheaper choice.
+const MAX_DETOUR_ODDS: f32 = 0.04;
 
 pub(super) struct Placement {
     is_outlined: Vec<bool>,
+    is_detour: Vec<bool>,
     loop_depths: Vec<u8>,
 }
 
@@ -35,7 +38,12 @@ impl Placement {
             is_seldom[block.index()] = cfg.predecessors(block).iter().all(is_seldom_way);
             is_outlined[block.index()] = is_seldom[block.index()] || graph[block].weight == 0.0;
         }
-        Placement { is_outlined, loop_depths }
+        Placement { is_detour: find_detours(graph, cfg, &is_outlined), is_outlined, loop_depths }
+    }
+
+    /// Whether a block is out of line, and leads back to code that runs far more often.
+    pub(super) fn is_detour(&self, block: Block) -> bool {
+        self.is_detour[block.index()]
     }
 
     pub(super) fn is_outlined(&self, block: Block) -> bool {
@@ -53,4 +61,15 @@ impl Placement {
             _ => odds >= 0.5,
         }
     }
+}
+
+fn find_detours(graph: &Graph, cfg: &Cfg, is_outlined: &[bool]) -> Vec<bool> {
+    // For a block in line its own weight, and for any other the highest of the blocks in line that it leads back to.
+    let in_line = |(block, &is_outlined): (&BlockData, &bool)| if is_outlined { 0.0 } else { block.weight };
+    let mut weights: Vec<f32> = graph.blocks.iter().zip(is_outlined).map(in_line).collect();
+    for &block in cfg.order.iter().rev().filter(|block| is_outlined[block.index()]) {
+        weights[block.index()] =
+            graph[block].terminator.successors().map(|next| weights[next.index()]).fold(0.0, f32::max);
+    }
+    graph.blocks.iter().zip(weights).map(|(block, weight)| block.weight < weight * MAX_DETOUR_ODDS).collect()
 }

@@ -2,7 +2,7 @@
 //!
 //! Compiled code passes integers in `x2` to `x7` and returns one in `x2`, so each crossing moves them by two.
 
-use super::{Landing, Rare, Registers, SLOT_DISTANCE, THUNK_SIZE};
+use super::{HANDOFF_OFFSET, Landing, Rare, Registers, SLOT_DISTANCE, THUNK_SIZE};
 use std::arch::naked_asm;
 
 /// Whether other threads see one thread's stores in the order that it made them.
@@ -210,6 +210,19 @@ macro_rules! each_volatile {
     };
 }
 
+/// Opens a frame, and saves those registers in it.
+macro_rules! save_volatile {
+    () => {
+        concat!("stp x29, x30, [sp, -16]!\n mov x29, sp\n sub sp, sp, 640\n", each_volatile!("str"))
+    };
+}
+
+macro_rules! restore_volatile_and_return {
+    () => {
+        concat!(each_volatile!("ldr"), "\n mov sp, x29\n ldp x29, x30, [sp], 16\n ret")
+    };
+}
+
 /// Runs `R`, and preserves every register.
 ///
 /// Compiled code calls it for polls and allocation, which then cost nothing until they happen.
@@ -217,11 +230,41 @@ macro_rules! each_volatile {
 #[unsafe(naked)]
 pub(crate) unsafe extern "C" fn preserving_stub<R: Rare>() {
     naked_asm!(
-        "stp x29, x30, [x21]\n stp x29, x30, [sp, -16]!\n mov x29, sp\n sub sp, sp, 640",
-        each_volatile!("str"),
+        "stp x29, x30, [x21]",
+        save_volatile!(),
         "bl {target}",
-        each_volatile!("ldr"),
-        "mov sp, x29\n ldp x29, x30, [sp], 16\n ret",
+        restore_volatile_and_return!(),
         target = sym R::run,
     )
+}
+
+/// The same for whatever compiled code could call itself. See [`HANDOFF_OFFSET`] for its address and its result.
+///
+/// In the convention that preserves every register, integers start at `x0`.
+#[unsafe(naked)]
+pub(crate) unsafe extern "C" fn preserving_call() {
+    naked_asm!(
+        save_volatile!(),
+        "mov x7, x5\n mov x6, x4\n mov x5, x3\n mov x4, x2\n mov x3, x1\n mov x2, x0",
+        "ldr x9, [x21, {handoff} + 8]\n b {rest}",
+        handoff = const HANDOFF_OFFSET,
+        rest = sym finish_preserving_call,
+    )
+}
+
+/// It starts with the call, so that the address after that is known.
+#[unsafe(naked)]
+unsafe extern "C" fn finish_preserving_call() {
+    naked_asm!(
+        "blr x9",
+        "str x2, [x21, {handoff}]\n str d0, [x21, {handoff} + 8]",
+        restore_volatile_and_return!(),
+        handoff = const HANDOFF_OFFSET,
+    )
+}
+
+/// Where the function that [`preserving_call`] calls returns to.
+pub(crate) fn preserving_call_return_address() -> usize {
+    const CALL_SIZE: usize = 4;
+    finish_preserving_call as *const () as usize + CALL_SIZE
 }

@@ -19,11 +19,18 @@ pub(crate) use c_abi::{c_arguments, call_c};
 pub(crate) use code_space::CodePages;
 pub(crate) use cpu::{
     FALLBACK_OFFSET, KEEPS_STORE_ORDER, bail_out, enter_compiled, exit_stub, from_c_stub, from_compiled_stub,
-    helper_abi, preserving_stub, resume_at_handler, write_callee_thunk, write_exit_thunk,
+    helper_abi, preserving_call, preserving_call_return_address, preserving_stub, resume_at_handler,
+    write_callee_thunk, write_exit_thunk,
 };
 
 pub(crate) const INT_ARGUMENTS: usize = 6;
 const FLOAT_ARGUMENTS: usize = 8;
+
+/// Where the thread has two words for a call that preserves every register, and so can give its result in none.
+///
+/// Beforehand, the first has any argument that is in no register, and the second the address for [`preserving_call`].
+/// Afterwards the first has the result, unless that is a float, which is in the second.
+pub(crate) const HANDOFF_OFFSET: usize = 16;
 
 /// How the machine holds a value. Booleans are `U8` and pointers `I64`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, bitcode::Encode, bitcode::Decode)]

@@ -1,6 +1,6 @@
 //! The stubs for x86-64. The pinned register is `r15`, and a thunk passes its slot in `r11`.
 
-use super::{Landing, Rare, Registers, SLOT_DISTANCE, THUNK_SIZE};
+use super::{HANDOFF_OFFSET, Landing, Rare, Registers, SLOT_DISTANCE, THUNK_SIZE};
 use std::arch::naked_asm;
 
 /// Whether other threads see one thread's stores in the order that it made them.
@@ -204,6 +204,27 @@ pub(crate) unsafe extern "C" fn from_c_stub<L: Landing>() {
     naked_asm!(land_c!(), target = sym L::from_c)
 }
 
+/// Opens a frame, and saves in it each register that a call may change.
+macro_rules! save_volatile {
+    () => {
+        "push rbp; mov rbp, rsp; push rax; push rcx; push rdx; push rsi; push rdi; push r8; push r9; push r10; push r11
+         sub rsp, 264
+         .irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+         movups [rsp + 16 * \\n], xmm\\n
+         .endr"
+    };
+}
+
+macro_rules! restore_volatile_and_return {
+    () => {
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15
+         movups xmm\\n, [rsp + 16 * \\n]
+         .endr
+         add rsp, 264
+         pop r11; pop r10; pop r9; pop r8; pop rdi; pop rsi; pop rdx; pop rcx; pop rax; pop rbp; ret"
+    };
+}
+
 /// Runs `R`, and preserves every register.
 ///
 /// Compiled code calls it for polls and allocation, which then cost nothing until they happen.
@@ -211,18 +232,38 @@ pub(crate) unsafe extern "C" fn from_c_stub<L: Landing>() {
 #[unsafe(naked)]
 pub(crate) unsafe extern "sysv64" fn preserving_stub<R: Rare>() {
     naked_asm!(
-        "push rbp; mov rbp, rsp; push rax; push rcx; push rdx; push rsi; push rdi; push r8; push r9; push r10; push r11",
-        "sub rsp, 264",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
-        "movups [rsp + 16 * \\n], xmm\\n",
-        ".endr",
+        save_volatile!(),
         "mov rax, [rbp]; mov [r15], rax; mov rax, [rbp + 8]; mov [r15 + 8], rax",
         "call {target}",
-        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
-        "movups xmm\\n, [rsp + 16 * \\n]",
-        ".endr",
-        "add rsp, 264",
-        "pop r11; pop r10; pop r9; pop r8; pop rdi; pop rsi; pop rdx; pop rcx; pop rax; pop rbp; ret",
+        restore_volatile_and_return!(),
         target = sym R::run,
     )
+}
+
+/// The same for whatever compiled code could call itself. See [`HANDOFF_OFFSET`] for its address and its result.
+#[unsafe(naked)]
+pub(crate) unsafe extern "sysv64" fn preserving_call() {
+    naked_asm!(
+        save_volatile!(),
+        "mov r11, [r15 + {handoff} + 8]; jmp {rest}",
+        handoff = const HANDOFF_OFFSET,
+        rest = sym finish_preserving_call,
+    )
+}
+
+/// It starts with the call, so that the address after that is known.
+#[unsafe(naked)]
+unsafe extern "sysv64" fn finish_preserving_call() {
+    naked_asm!(
+        "call r11",
+        "mov [r15 + {handoff}], rax; movq [r15 + {handoff} + 8], xmm0",
+        restore_volatile_and_return!(),
+        handoff = const HANDOFF_OFFSET,
+    )
+}
+
+/// Where the function that [`preserving_call`] calls returns to.
+pub(crate) fn preserving_call_return_address() -> usize {
+    const CALL_SIZE: usize = 3;
+    finish_preserving_call as *const () as usize + CALL_SIZE
 }

@@ -11,6 +11,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 
 /// HashLink keeps no more of an exception's stack.
 pub(crate) const MAX_TRACE_LENGTH: usize = 256;
+const USUAL_TRACE_LENGTH: usize = 64;
 
 pub(crate) struct Activation {
     previous: *const Activation,
@@ -165,7 +166,8 @@ impl Thread {
     pub(crate) fn capture_stack(&self, trace: &mut Vec<Symbol>, limit: usize) {
         trace.clear();
         self.walk(|frame| {
-            trace.extend(frame.symbols().iter().copied());
+            // Most frames have one or two, for which a call of `memcpy` would take longer.
+            frame.symbols().iter().for_each(|&symbol| trace.push(symbol));
             if trace.len() < limit { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
         });
         trace.truncate(limit);
@@ -173,8 +175,18 @@ impl Thread {
 
     /// The innermost `limit` entries of the stack.
     pub(crate) fn call_stack(&self, limit: usize) -> Vec<Symbol> {
-        let mut trace = Vec::new();
+        let mut trace = Vec::with_capacity(limit.min(USUAL_TRACE_LENGTH));
         self.capture_stack(&mut trace, limit);
         trace
+    }
+
+    /// How many entries the stack has.
+    pub(crate) fn call_stack_length(&self) -> usize {
+        let mut length = 0;
+        self.walk(|frame| {
+            length += frame.symbols().len();
+            ControlFlow::Continue(())
+        });
+        length
     }
 }

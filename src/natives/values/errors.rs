@@ -32,7 +32,8 @@ fn exception_stack_raw(out: Option<Array>) -> i32 {
 }
 
 fn call_stack_raw(out: Option<Array>) -> i32 {
-    copy_trace(&Thread::current().call_stack(out.map_or(usize::MAX, Array::len)), out)
+    let thread = Thread::current();
+    out.map_or_else(|| thread.call_stack_length() as i32, |array| copy_trace(&thread.call_stack(array.len()), out))
 }
 
 /// Writes a stack entry's text to `buffer`, whose size `len` gives, and sets `len` to the text's length in units.

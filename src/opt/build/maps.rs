@@ -35,13 +35,14 @@ impl Builder<'_> {
         let index = self.ins.binary(Binary::UShr, spread, shift);
         let bucket = self.element_at(buckets, index, size_of::<u32>());
         let (mut link, entries) = (load(self, bucket, Repr::I32, 0), load(self, map, Repr::I64, Layout::ENTRIES));
-        for _ in 0..PROBES {
+        for probe in 1..=PROBES {
             let is_end = self.ins.is_zero(link);
             self.outcome_when(&mut outcomes, is_end, 1.0 - HIT, |_| absent);
             let index = self.ins.binary_with(Binary::Xor, link, -1);
             let entry = self.element_at(entries, index, Layout::ENTRY_SIZE);
             let held = load(self, entry, Repr::I32, Layout::KEY);
-            self.outcome_when(&mut outcomes, self.ins.equal(held, key), HIT, |this| match result {
+            let odds = if probe < PROBES { HIT } else { 1.0 - SELDOM };
+            self.outcome_when(&mut outcomes, self.ins.equal(held, key), odds, |this| match result {
                 Repr::I64 => load(this, entry, result, Layout::VALUE),
                 _ => this.ins.int(1),
             });

@@ -41,7 +41,7 @@ use self::spelling::{Identities, Speller};
 use super::Mode;
 use crate::bytecode::Module;
 use crate::jit::{Compiled, Processor};
-use crate::link::{Body, Function, Linked, Profile, Unit, Version};
+use crate::link::{Body, Function, Linked, Profile, Tier, Unit, Version};
 use crate::natives;
 use crate::opt::Assumptions;
 
@@ -281,7 +281,9 @@ impl Stored<'_> {
     ) -> Option<()> {
         let record = CodeRecord::of(code, assumptions, self.printer)?;
         batch.add(self.identity(&code.owner.body())?, self.slot(code.unit)?, &bitcode::encode(&record));
-        for version in [&code.owner].into_iter().chain(&code.summary.inlined).filter(|_| with_profiles) {
+        // Baseline code for a loop is made ahead of it, from no profile.
+        let has_profile = with_profiles && (code.unit == Unit::Function || code.summary.tier == Tier::Optimised);
+        for version in [&code.owner].into_iter().chain(&code.summary.inlined).filter(|_| has_profile) {
             let coverage = version.profile().coverage();
             // A long function may have many loops, and its profile is not worth writing again for each.
             let (cached, is_owner) = (version.heat.cached_coverage.load(Relaxed), Arc::ptr_eq(version, &code.owner));

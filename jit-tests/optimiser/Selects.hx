@@ -1,6 +1,8 @@
-// A clamp needs no branch, and gives the same for NaN and for both zeroes as one with a branch.
+// A clamp or an absolute value needs no branch, and gives the same for NaN and for both zeroes as one with a branch.
 //! ir: least has select
 //! ir: clampField has select
+//! ir: size has select
+//! ir: sizeIfPositive has select
 class Selects {
 	static var values = [0.0, -0.0, Math.NaN, 1.5, -2.5, Math.POSITIVE_INFINITY, Math.NEGATIVE_INFINITY];
 	static var one = new Selects();
@@ -38,5 +40,20 @@ class Selects {
 		return self.count;
 	}
 
-	static function main() for (f in [least, greatest, clampField, wrapField]) Hot.run(f);
+	static function size(n:Int):Float {
+		var x = values[n % 7];
+		return rank(x < 0 ? -x : x) * (n % 7 + 1);
+	}
+
+	static function sizeIfPositive(n:Int):Float {
+		var x = values[n % 7];
+		return rank(x > 0 ? x : -x) * (n % 7 + 1);
+	}
+
+	static function negativeSize(n:Int):Float {
+		var x = values[n % 7];
+		return rank(x < 0 ? x : -x) * (n % 7 + 1);
+	}
+
+	static function main() for (f in [least, greatest, clampField, wrapField, size, sizeIfPositive, negativeSize]) Hot.run(f);
 }

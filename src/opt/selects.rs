@@ -1,6 +1,6 @@
 //! If-conversion: a small branch that the processor cannot predict becomes selects.
 
-use super::ir::{Block, Condition, Graph, Inst, Terminator, Test, Value, Values};
+use super::ir::{Binary, Block, Condition, Graph, Inst, Terminator, Test, Value, Values};
 use super::memory::{Access, Region};
 use crate::platform::Class as Repr;
 
@@ -30,6 +30,8 @@ pub(super) fn replace_branch(graph: &mut Graph, block: Block) -> Option<()> {
     if a.target != b.target {
         return None;
     }
+    let condition =
+        a.computed.or(b.computed).map_or(condition, |computed| against_negation(graph, condition, computed));
     let choices = || a.args.iter().copied().zip(b.args.iter().copied()).chain(a.stored.zip(b.stored));
     let mut differing: Vec<_> = choices().filter(|(a, b)| a != b).collect();
     differing.sort_unstable();
@@ -65,11 +67,26 @@ fn side(graph: &Graph, block: Block, store: Option<(Access, Value)>) -> Option<S
     match graph[only] {
         // It may be non-negative only because of the branch.
         _ if graph.non_negative.contains(&only) => None,
-        Inst::Binary(op, ..) if !op.divides() && !graph.repr(only).is_float() => {
+        Inst::Binary(op, ..) if !op.divides() && !graph.repr(only).is_float() || negation(graph, only).is_some() => {
             Some(Side { computed: Some(only), ..plain() })
         }
         Inst::Store(access, stored) if store?.0 == access => Some(Side { stored: Some(stored), ..plain() }),
         _ => None,
+    }
+}
+
+/// The zero and the operand, if a value is the negative of a float.
+fn negation(graph: &Graph, value: Value) -> Option<(Value, Value)> {
+    let Inst::Binary(Binary::Sub, zero, operand) = graph[value] else { return None };
+    (graph.repr(value).is_float() && graph.as_constant(zero) == Some(0)).then_some((zero, operand))
+}
+
+/// A float compares with its negative as it does with zero. Put that way, `x < 0 ? -x : x` is the greater of two.
+fn against_negation(graph: &Graph, condition: Condition, negative: Value) -> Condition {
+    match negation(graph, negative) {
+        Some(pair) if pair == (condition.lhs, condition.rhs) => Condition { lhs: negative, ..condition },
+        Some(pair) if pair == (condition.rhs, condition.lhs) => Condition { rhs: negative, ..condition },
+        _ => condition,
     }
 }
 

@@ -4,7 +4,7 @@ use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData, types};
 
 use super::{Lowering, machine_type};
-use crate::opt::ir::{Binary, Condition, Test, Unary, Value};
+use crate::opt::ir::{Binary, Condition, Inst, Test, Unary, Value};
 use crate::platform::Class as Repr;
 
 impl Lowering<'_> {
@@ -80,7 +80,25 @@ impl Lowering<'_> {
         )
     }
 
+    /// The number and the count, if these are the two halves of a rotation to the left. Haxe has no operator for one.
+    fn rotation(&self, high: Value, low: Value) -> Option<(Value, i64)> {
+        let (&Inst::Binary(Binary::Shl, number, up), &Inst::Binary(Binary::UShr, other, down)) =
+            (&self.graph[high], &self.graph[low])
+        else {
+            return None;
+        };
+        let (up, down, width) =
+            (self.graph.as_integer(up)?, self.graph.as_integer(down)?, self.type_of(high).bits().into());
+        (number == other && (1..width).contains(&up) && down == width - up).then_some((number, up))
+    }
+
     pub(super) fn binary(&mut self, op: Binary, lhs: Value, rhs: Value) -> ir::Value {
+        if matches!(op, Binary::Or | Binary::Xor)
+            && let Some((number, count)) = self.rotation(lhs, rhs).or_else(|| self.rotation(rhs, lhs))
+        {
+            let number = self.value(number);
+            return self.builder.ins().rotl_imm_u(number, count);
+        }
         let (a, b, is_float) = (self.value(lhs), self.value(rhs), self.graph.repr(lhs).is_float());
         let ins = self.builder.ins();
         match op {

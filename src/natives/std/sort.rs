@@ -89,18 +89,7 @@ fn partition_point<T: Copy>(items: &[Cell<T>], mut before: impl FnMut(T) -> Resu
 }
 
 #[inline(always)]
-fn rotate_left<T: Copy>(items: &[Cell<T>], by: usize) {
-    /// Most merges are of so few items that calling the standard library would take longer than moving them.
-    const MOST_MOVED_SINGLY: usize = 8;
-    let carry = |carried, item: &Cell<T>| item.replace(carried);
-    match items {
-        _ if by == 0 || by == items.len() => {}
-        [first, ..] if by == 1 && items.len() <= MOST_MOVED_SINGLY => _ = items.iter().rev().fold(first.get(), carry),
-        [.., last] if by == items.len() - 1 && items.len() <= MOST_MOVED_SINGLY => {
-            _ = items.iter().fold(last.get(), carry)
-        }
-        // SAFETY: a cell has its value's layout and may be written, and no other code runs meanwhile.
-        _ => unsafe { std::slice::from_raw_parts_mut(items.as_ptr().cast::<T>().cast_mut(), items.len()) }
-            .rotate_left(by),
-    }
+fn rotate_left<T>(items: &[Cell<T>], by: usize) {
+    // SAFETY: a cell has its value's layout and may be written, and no other code runs meanwhile.
+    unsafe { std::slice::from_raw_parts_mut(items.as_ptr().cast::<T>().cast_mut(), items.len()) }.rotate_left(by);
 }

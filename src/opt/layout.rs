@@ -3,7 +3,7 @@
 use super::memory::{Region, Slot};
 use crate::gc::Mutator;
 use crate::link::Feedback;
-use crate::platform::Class as Repr;
+use crate::platform::{Class as Repr, HANDOFF_OFFSET};
 use crate::runtime::{Array, Closure, Dyn, DynObj, Enum, MAX_ARGUMENTS, Thread, Type, Virtual, Word};
 
 const fn fixed(repr: Repr, offset: usize) -> Slot {
@@ -27,7 +27,7 @@ pub(crate) const STACK_LIMIT: Slot =
 pub(super) const SHAPE: Slot = Slot::plain(Repr::I64, DynObj::SHAPE_OFFSET, Region::Runtime);
 pub(super) const SLOTS: Slot = Slot::plain(Repr::I64, DynObj::SLOTS_OFFSET, Region::Runtime);
 pub(super) const FIELD_CACHE: Slot = Slot::plain(Repr::I64, 0, Region::Volatile);
-pub(super) const HANDOFF: Slot = Slot::plain(Repr::I64, crate::platform::HANDOFF_OFFSET, Region::Volatile);
+pub(super) const HANDOFF: Slot = Slot::plain(Repr::I64, HANDOFF_OFFSET, Region::Volatile);
 pub(super) const STEP_DEPTH: Slot = Slot::plain(Repr::I64, std::mem::offset_of!(Thread, step_depth), Region::Volatile);
 pub(super) const BUDGET: Slot = Slot::plain(Repr::I32, Feedback::BUDGET_OFFSET, Region::Volatile);
 pub(super) const IS_OUTDATED: Slot = Slot::plain(Repr::U8, Feedback::IS_OUTDATED_OFFSET, Region::Runtime);

@@ -133,7 +133,8 @@ impl Lowering<'_> {
         self.emit_call(CallConv::PreserveAll, stub, &[], Repr::Void, site, None);
     }
 
-    /// Makes any call in that way. An ordinary one would have values spilt on the usual path too, however seldom it runs.
+    /// Calls any function through a stub that saves every register. Cranelift does not weigh how seldom a call is made, and
+    /// for an ordinary one would keep values on the stack along the usual path too.
     fn call_preserving(
         &mut self,
         destination: Destination,

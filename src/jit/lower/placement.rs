@@ -3,6 +3,8 @@
 //! Cranelift lays blocks out in reverse postorder, and then moves the cold ones to the end. All that can be chosen is
 //! which those are, and which side of each branch comes first. Its register allocator judges how deep in loops a block
 //! is from the same order, so a loop must lie in one piece.
+//!
+//! This also finds the *detours*: the blocks whose calls should not disturb the registers of the code around them.
 
 use crate::opt::Cfg;
 use crate::opt::ir::{Block, BlockData, Graph, Terminator};

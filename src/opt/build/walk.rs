@@ -35,15 +35,12 @@ impl Builder<'_> {
             let paths = self.take_paths(at);
             let paths = self.gather(paths, at, &body.function().ops[at as usize]);
             // A path that is alone need not wait at each opcode.
-            let last = if paths.len() == 1 {
-                next_loop.map_or(extent.last, |inner| extent.last.min(inner.header - 1))
-            } else {
-                at
-            };
+            let is_alone = paths.len() == 1;
+            let last = next_loop.map_or(extent.last, |inner| extent.last.min(inner.header - 1));
             for path in paths {
                 self.frame.ssa.resume(&mut self.ins, path);
                 self.build_opcode(&body, at);
-                while at < last && self.goes_straight_to(at + 1) {
+                while is_alone && at < last && self.goes_straight_to(at + 1) {
                     at += 1;
                     self.build_opcode(&body, at);
                 }

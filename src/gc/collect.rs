@@ -51,10 +51,12 @@ pub(super) fn assist(mutator: &Mutator, bytes: usize) {
         (pacer.is_young_due(heap.young_bytes(), bytes), scan, pacer.must_wait_for_marker(tracer::progress()))
     };
     if settings::is_enabled() {
+        // This is owed before a pause too. If each allocation fills the nursery, there is no other time for it.
+        if let Some(duration) = trace_slice(scan, insists) {
+            stats::record_pause(duration);
+        }
         if young_due {
             pause(Reason::NurseryFull, || is_young_due(bytes));
-        } else if let Some(duration) = trace_slice(scan, insists) {
-            stats::record_pause(duration);
         }
     }
     finalize::run(FINALIZERS_PER_BLOCK);

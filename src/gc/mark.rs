@@ -73,6 +73,9 @@ pub(super) struct Marker {
     aging: PageVec<Span>,
     young: PageVec<Span>,
     old: PageVec<Span>,
+    /// The dirty parts of old objects that the cycle has not reached. Those may be dead, so the cycle must not trace from
+    /// them. If it reaches one later, it scans all of it then.
+    unreached: PageVec<Span>,
     survivors: Survivors,
     cycle: Option<CycleTotals>,
     /// How many bytes the cycle may scan, if it is a probe.
@@ -87,6 +90,7 @@ impl Marker {
             aging: PageVec::new(),
             young: PageVec::new(),
             old: PageVec::new(),
+            unreached: PageVec::new(),
             survivors: Survivors { promoted: 0, aged: 0, cost: 0 },
             cycle: None,
             budget: None,
@@ -136,28 +140,46 @@ impl Marker {
     ///
     /// Returns their size.
     pub(super) fn queue_dirty_cards(&mut self, arena: &Arena) -> usize {
+        let in_cycle = self.in_cycle();
         cards::take_dirty(arena, |block, offsets| {
             let (info, base) = (arena.info(block), arena.address(block));
-            let mut queue = |part: Range<usize>| {
+            let queue = |stack: &mut PageVec<Span>, part: Range<usize>| {
                 let (start, end) = (part.start.max(offsets.start), part.end.min(offsets.end));
                 if start < end {
-                    self.young.push(Span { start: base + start, bytes: end - start });
+                    stack.push(Span { start: base + start, bytes: end - start });
                 }
             };
             match info.small_bytes() {
                 0 => {
                     if let Some(object) = arena.large_object(block, info).filter(Object::is_old) {
-                        queue(0..BLOCK_BYTES.min(object.start + object.bytes - base));
+                        let stack = if in_cycle && !object.is_traced() { &mut self.unreached } else { &mut self.young };
+                        queue(stack, 0..BLOCK_BYTES.min(object.start + object.bytes - base));
                     }
                 }
                 bytes => {
                     let slots = info.slot_at(offsets.start)..info.slot_at(offsets.end - 1) + 1;
-                    block::runs(arena.marks(block), slots, Marks::old)
-                        .for_each(|run| queue(run.start * bytes..run.end * bytes));
+                    let queue_runs = |stack: &mut PageVec<Span>, bits: fn(&Marks) -> u64| {
+                        let runs = block::runs(arena.marks(block), slots.clone(), bits);
+                        runs.for_each(|run| queue(stack, run.start * bytes..run.end * bytes));
+                    };
+                    if in_cycle {
+                        queue_runs(&mut self.young, |marks| marks.old() & marks.traced.get());
+                        queue_runs(&mut self.unreached, |marks| marks.old() & !marks.traced.get());
+                    } else {
+                        queue_runs(&mut self.young, Marks::old);
+                    }
                 }
             }
         });
-        self.young.as_slice().iter().map(|span| span.bytes).sum()
+        self.young.as_slice().iter().chain(self.unreached.as_slice()).map(|span| span.bytes).sum()
+    }
+
+    /// Promotes what is queued, and what the cards of unreached objects lead to. It traces nothing.
+    fn promote_with_unreached(&mut self, arena: &Arena) {
+        while let Some(span) = self.unreached.pop() {
+            self.young.push(span);
+        }
+        self.drain::<PROMOTE>(arena, usize::MAX);
     }
 
     /// Promotes every young object that the roots or the queued cards lead to, and traces for the cycle if there is one.
@@ -167,10 +189,10 @@ impl Marker {
     pub(super) unsafe fn promote_all(&mut self, arena: &Arena, roots: impl Iterator<Item = Range<usize>>) -> Survivors {
         // SAFETY: the caller guarantees the roots, and the stack is drained below.
         unsafe { self.queue_roots::<PROMOTE>(roots) };
-        match self.in_cycle() {
-            true => self.drain::<PROMOTE_AND_TRACE>(arena, usize::MAX),
-            false => self.drain::<PROMOTE>(arena, usize::MAX),
+        if self.in_cycle() {
+            self.drain::<PROMOTE_AND_TRACE>(arena, usize::MAX);
         }
+        self.promote_with_unreached(arena);
         std::mem::take(&mut self.survivors)
     }
 
@@ -190,7 +212,7 @@ impl Marker {
             debug_assert!(self.has_old_work(), "this pause does not end the cycle");
             self.young.as_slice().iter().for_each(|&span| self.old.push(span));
         }
-        self.drain::<PROMOTE>(arena, usize::MAX);
+        self.promote_with_unreached(arena);
         // SAFETY: the caller guarantees the roots, and the stack is drained below.
         unsafe { self.queue_roots::<AGE>(roots) };
         self.drain::<AGE>(arena, usize::MAX);

@@ -40,6 +40,15 @@ class Selects {
 		return self.count;
 	}
 
+	static function three():Int return 3;
+
+	static function overwritesEitherWay(n:Int):Float {
+		var self = one;
+		self.count = n;
+		if (n & 4 == 0) self.count = 3 else self.count = three();
+		return self.count;
+	}
+
 	static function size(n:Int):Float {
 		var x = values[n % 7];
 		return rank(x < 0 ? -x : x) * (n % 7 + 1);
@@ -55,5 +64,5 @@ class Selects {
 		return rank(x < 0 ? x : -x) * (n % 7 + 1);
 	}
 
-	static function main() for (f in [least, greatest, clampField, wrapField, size, sizeIfPositive, negativeSize]) Hot.run(f);
+	static function main() for (f in [least, greatest, clampField, wrapField, overwritesEitherWay, size, sizeIfPositive, negativeSize]) Hot.run(f);
 }

@@ -49,7 +49,9 @@ pub(super) fn replace_branch(graph: &mut Graph, block: Block) -> Option<()> {
     let select = |&(a, b): &(Value, Value)| graph.append(block, graph.repr(a), Inst::Select(condition, a, b));
     let selects: Values = differing.iter().map(select).collect();
     let choose = |pair: (Value, Value)| differing.binary_search(&pair).map_or(pair.0, |index| selects[index]);
-    if let Some(((access, _), pair)) = store.zip(a.stored.zip(b.stored)).filter(|(_, (a, b))| a != b) {
+    if let Some(((access, earlier), pair)) = store.zip(a.stored.zip(b.stored))
+        && pair != (earlier, earlier)
+    {
         graph.append(block, Repr::Void, Inst::Store(access, choose(pair)));
     }
     graph[block].terminator = Terminator::Jump(a.target, a.args.into_iter().zip(b.args).map(choose).collect());

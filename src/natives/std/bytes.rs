@@ -25,12 +25,14 @@ pub(super) const NATIVES: &[Native] = natives! {
     bytes_from_address64 [],
 };
 
+/// What `alloc_bytes` adds, so that a pointer to the end still keeps the block alive.
+pub(crate) const SPARE_BYTES: usize = 1;
+
 /// Null for a size of 0. Libraries such as Lime tell by that whether a buffer has been allocated yet.
 fn alloc_bytes(size: i32) -> Result<Option<Bytes>> {
     match usize::try_from(size) {
         Ok(0) => Ok(None),
-        // With a spare byte, a pointer to the end still keeps the block alive.
-        Ok(size) => Bytes::alloc(size + 1).map(Some),
+        Ok(size) => Bytes::alloc(size + SPARE_BYTES).map(Some),
         Err(_) => Err(runtime::error("Invalid allocation size")),
     }
 }

@@ -34,6 +34,7 @@ mod tooling;
 mod url;
 mod wait;
 
+pub(crate) use self::bytes::SPARE_BYTES;
 pub(crate) use self::map::IntMapLayout;
 
 use super::abi::Native;

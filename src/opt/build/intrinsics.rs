@@ -89,7 +89,7 @@ impl Builder<'_> {
             }
             ("alloc_bytes", &[size]) => {
                 let size = self.ins.graph.as_integer(size).filter(|size| (1..=8 * MAX_INLINE_LENGTH).contains(size))?;
-                self.allocate(Storage::Heap(gc::Kind::Data), size as usize, None, &[])
+                self.allocate(Storage::Heap(gc::Kind::Data), size as usize + natives::std::SPARE_BYTES, None, &[])
             }
             ("alloc_array", &[element, length]) => self.new_array(element, length)?,
             _ => return None,

@@ -45,7 +45,7 @@ class Selects {
 	static function overwritesEitherWay(n:Int):Float {
 		var self = one;
 		self.count = n;
-		if (n & 4 == 0) self.count = 3 else self.count = three();
+		if (n < 300) self.count = 3 else self.count = three();
 		return self.count;
 	}
 
